@@ -1,0 +1,1 @@
+"""Timings and long calibrations. docs/benchmarks.md has the commands and the current figures."""

@@ -1,0 +1,1 @@
+"""Checks of samplers, models and functions, and one catalogue of known mistakes."""

@@ -1,0 +1,82 @@
+"""Name a known slip, if its wrong posterior explains draws that the right one does not."""
+
+import numpy as np
+
+from conjucheck.checks.mistakes import Mistake, wrong_posteriors, wrong_predictive_variances
+from conjucheck.checks.sampler.draws import Array, Draws
+from conjucheck.checks.sampler.target import Target
+from conjucheck.judge.bounds import find_bounds
+from conjucheck.judge.discrepancy import find_discrepancy
+from conjucheck.posterior_result import Comparison
+from conjucheck.problem import Problem
+from conjucheck.result import Finding
+
+_DRAWS_READ = 40_000
+_MOST_LISTED = 3
+# p-values. An error near the Monte Carlo error would match some slip by chance.
+_FITS, _REFUTED = 1e-3, 1e-15
+_LOOSEST_FIT = 0.3  # draws that bound a slip's error no better would fit many others
+
+
+def name_mistakes(
+    target: Target, draws: Draws, comparisons: tuple[Comparison, ...]
+) -> list[Finding]:
+    if target.problem is None:
+        return []
+    parameters = Draws(draws.w, draws.sigma).first(_DRAWS_READ)
+    if _p_value(Target(target.exact, target.names), parameters) < _REFUTED:
+        mistakes = _in_posterior(target.problem, parameters)
+    else:
+        mistakes = _in_predictive(target.problem, comparisons)
+    if len(mistakes) == 1:
+        slip = mistakes[0]
+        return [Finding(f"The draws match a known slip: {slip.description}. {slip.fix}", slip.key)]
+    if not 0 < len(mistakes) <= _MOST_LISTED:
+        return []
+    listing = "; or ".join(slip.description for slip in mistakes)
+    return [Finding(f"The draws fit several known slips and cannot tell them apart: {listing}.")]
+
+
+def _p_value(target: Target, draws: Draws) -> float:
+    evidence = target.evidence(draws)
+    p_value = find_discrepancy(evidence).p_value
+    # Draws that are too few to refute anything confirm nothing either.
+    return p_value if p_value < _FITS or find_bounds(evidence).within(_LOOSEST_FIT) else _REFUTED
+
+
+def _in_posterior(problem: Problem, draws: Draws) -> list[Mistake]:
+    """Slips with one and the same posterior count once, under the commonest's name."""
+    found = []
+    seen: list[Array] = []
+    few = draws.first(1000)
+    for mistake, wrong in wrong_posteriors(problem, near=draws.w.mean(axis=(0, 1))):
+        candidate = Target(wrong, problem.names)
+        if candidate.has_sigma != (draws.sigma is not None):
+            continue
+        with np.errstate(over="ignore", invalid="ignore"):
+            z = candidate.whiten(few)
+            if not 0.5 < np.mean(z**2) < 2 or any(np.allclose(z, z2, atol=0.01) for z2 in seen):
+                continue
+        seen.append(z)
+        if _p_value(candidate, draws) >= _FITS:
+            found.append(mistake)
+    return found
+
+
+def _in_predictive(problem: Problem, comparisons: tuple[Comparison, ...]) -> list[Mistake]:
+    sds = {
+        int(c.name[4:-1]): c
+        for c in comparisons
+        if c.kind == "sd" and c.name.startswith("t_*[") and c.name not in problem.names
+    }
+    if not sds or max(abs(c.z) for c in sds.values()) < 6:
+        return []
+    return [
+        mistake
+        for mistake, variances in wrong_predictive_variances(problem)
+        if all(
+            abs(np.sqrt(variances[i]) - c.sampled)
+            < 4 * c.standard_error * min(1, c.sampled / c.exact)
+            for i, c in sds.items()
+        )
+    ]

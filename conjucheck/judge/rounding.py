@@ -1,0 +1,45 @@
+"""How many digits the draws were stored with, read from the values themselves."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[np.float64]
+
+_VALUES_READ = 100
+_MOST_DECIMAL_DIGITS = 13  # with more, a decimal cannot be told from an arbitrary float64
+_FLOAT32_DIGITS = 9  # the most that printing a float32 takes
+
+
+def rounding_steps(values: Array) -> Array:
+    """The typical gap between neighbouring stored values, for each column of (draw, column)."""
+    x = np.abs(values[:: max(1, len(values) // _VALUES_READ)])
+    x = np.where(x > 1e-290, x, np.maximum(x.max(axis=0), 1e-290))  # a zero shows no digits
+
+    fraction, exponent = np.frexp(x)
+    mantissas = np.bitwise_or.reduce(np.ldexp(fraction, 53).astype(np.int64))
+    binary = np.ldexp((mantissas & -mantissas).astype(float), exponent - 53)
+
+    decade = 10.0 ** np.floor(np.log10(x))
+    candidates = decade * 10.0 ** -np.arange(_MOST_DECIMAL_DIGITS)[:, None, None]
+    units = x / candidates
+    fits = np.abs(units - np.rint(units)) <= binary / candidates / 2 + 1e-15 * units
+    digits = 1 + fits.argmax(axis=0)
+    # Significant digits (%g) leave the first of these as the gap, fixed decimals (%f) the second.
+    decimal = np.maximum(
+        decade * 10.0 ** (1 - digits.max(axis=0)), (decade * 10.0 ** (1 - digits)).min(axis=0)
+    )
+    decimal = np.maximum(decimal, (digits.max(axis=0) <= _FLOAT32_DIGITS) * x * 2.0**-23)
+    steps = np.maximum(binary, np.where(fits.any(axis=0).all(axis=0), decimal, 0))
+    largest = steps.max(axis=0)
+    typical: Array = largest * np.sqrt(((steps / largest) ** 2).mean(axis=0))
+    return typical
+
+
+def rounding_effect(shifts: Array) -> float:
+    """How far rounding can move the average of a standardised quantity.
+
+    `shifts[j, i]` is what half a step in stored column j does to quantity i. Where the steps are
+    fine, rounding errors average out and only their square remains (Sheppard's correction).
+    """
+    worst = float(np.abs(shifts).sum(axis=0).max())
+    return worst * min(1.0, worst)

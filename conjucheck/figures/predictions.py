@@ -1,0 +1,129 @@
+"""The predictive of both sides: as a band over the data, and at the rows that were checked."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+import closed_form as cf
+from conjucheck.errors import InputError
+from conjucheck.figures import style
+from conjucheck.figures.parameters import plottable, pooled_draws, variable
+from conjucheck.figures.style import EXACT, INK, PALE, SAMPLED, Array, canvas, legend
+from conjucheck.posterior_result import PosteriorResult
+from conjucheck.problem import Problem
+
+_ENDS = (0.025, 0.975)
+_DATA_POINTS, _GRID_POINTS, _DRAWS, _ROWS = 300, 80, 4000, 12
+_OUTER = "#e1eff9"
+
+
+def _problem(result: PosteriorResult) -> Problem:
+    if result.problem is None:
+        raise InputError("result: a predictive needs a Problem, and this has a bare distribution")
+    return result.problem
+
+
+@style.styled()
+def predictive_band(result: PosteriorResult) -> Figure:
+    """The 95% bands of f_* and t_*: exact as lines, from the draws of the weights as areas.
+
+    The horizontal axis is x where the problem has one input, and else the exact mean of a row.
+    """
+    problem = _problem(result)
+    seen = np.arange(0, len(problem.t), max(1, -(-len(problem.t) // _DATA_POINTS)))
+    rows, x, data_x, x_label = _positions(problem, seen)
+    figure, (axes,) = canvas(height=3.9, top=0.55)
+    keys: dict[str, Any] = {}
+
+    noise_sd = _scalar_noise_sd(problem)
+    exact = problem.exact.predict(rows, noise_sd=noise_sd)
+    w, *sigma = pooled_draws(result, _DRAWS)
+    f = rows @ w.T
+    bands = [("f*", exact.latent_interval(0.95), f, "-", PALE)]
+    if noise_sd is not None or sigma:
+        # One noise draw for each draw of w, shared by the rows, keeps the band smooth.
+        noise = np.random.default_rng(0).standard_normal(len(w)) * (sigma[0] if sigma else noise_sd)
+        bands.insert(0, ("t*", exact.interval(0.95), f + noise, "--", _OUTER))
+    for name, ends, draws, dashes, colour in bands:
+        keys[f"exact {name}"], _ = axes.plot(x, np.transpose(ends), dashes, color=EXACT, lw=1.2)
+        if len(w):
+            low, high = np.quantile(draws, _ENDS, axis=1)
+            keys[f"sampled {name}"] = axes.fill_between(x, low, high, color=colour, linewidth=0)
+    axes.plot(data_x, problem.t[seen], ".", color=INK, markersize=3.5, alpha=0.6)
+    axes.set(xlabel=x_label, ylabel="t")
+    legend(figure, keys)
+    return figure
+
+
+def _scalar_noise_sd(problem: Problem) -> float | None:
+    if problem.noise is None or np.size(problem.noise[1]) != 1:
+        return None
+    form, value = problem.noise
+    return float(np.asarray(value).item() ** {"sd": 1, "variance": 0.5, "precision": -0.5}[form])
+
+
+def _positions(problem: Problem, seen: Any) -> tuple[Array, Array, Array, str]:
+    """Rows to predict at, their places on the axis, the places of the data, and the axis's name."""
+    if problem.x is not None and problem.x.size == len(problem.t) > 1 and np.ptp(problem.x) > 0:
+        x = np.linspace(problem.x.min(), problem.x.max(), _GRID_POINTS)
+        rows, _ = cf.basis.design(problem.basis, x.reshape(-1, *problem.x.shape[1:]))
+        return rows, x, problem.x.ravel()[seen], "x"
+    data = problem.Phi[seen]
+    rows = data if len(data) > 1 else np.vstack([data, problem.Phi_star])
+    varying = np.flatnonzero(np.ptp(rows, axis=0))
+    one_input = len(varying) == 1
+    direction = np.eye(problem.dim)[varying[0]] if one_input else problem.exact.mean
+    order = np.argsort(rows @ direction)
+    rows = rows[order[np.unique(np.linspace(0, len(rows) - 1, _GRID_POINTS).astype(int))]]
+    name = style.label(problem.names[varying[0]], 50) if one_input else "exact mean of the row"
+    return rows, rows @ direction, data @ direction, name
+
+
+@style.styled()
+def predictive_rows(result: PosteriorResult) -> Figure:
+    """The sampled 50% and 95% intervals at each checked row, against the exact ones.
+
+    Each row is scaled to its exact 95% interval. The draws are the sampler's own predictions
+    where it made them; otherwise f_* is computed from the draws of the weights.
+    """
+    problem = _problem(result)
+    f, t = (variable(result, name, "predictions") for name in ("f_star", "t_star"))
+    if f is None:
+        f = pooled_draws(result, 10 * _DRAWS)[0] @ problem.Phi_star[:_ROWS].T
+    sides = [("f*, without noise", problem.prediction.latent, f)]
+    if t is not None:
+        sides.append(("t*, with noise", problem.prediction.noisy, t))
+
+    figure, panels = canvas(len(sides), height=3.9, left=0.55, top=0.55, gap=(0.25, 0))
+    for (title, exact, draws), axes in zip(sides, panels, strict=True):
+        values = plottable(draws[..., :_ROWS])
+        values = values.reshape(-1, values.shape[-1])
+        values = values[~np.isnan(values).any(axis=1)]
+        if not len(values):
+            raise InputError("result: predictive_rows needs finite draws, and this has none")
+        count = values.shape[1]
+        levels = np.array([0.025, 0.25, 0.75, 0.975])
+        true = np.array([exact.quantile(level)[:count] for level in levels])
+        middle, half = (true[3] + true[0]) / 2, (true[3] - true[0]) / 2
+        half = np.where(half > 0, half, np.nan)  # a row of zeros has no spread
+        true, sampled = (
+            (true - middle) / half,
+            (np.quantile(values, levels, axis=0) - middle) / half,
+        )
+        rows = np.arange(count)
+        axes.hlines(rows, sampled[0], sampled[3], color=SAMPLED, linewidth=1.6)
+        axes.hlines(rows, sampled[1], sampled[2], color=PALE, linewidth=8)
+        axes.vlines(true.ravel(), np.tile(rows - 0.3, 4), np.tile(rows + 0.3, 4), color=EXACT)
+        axes.set(title=title, ylim=(count - 0.5, -0.5), yticks=[], xticks=[-1, 0, 1])
+        axes.set_xlabel("scaled to the exact 95%")
+    panels[0].set(yticks=rows, ylabel="row of Phi_star")
+    keys: dict[str, Any] = {
+        "exact ends": Line2D([], [], color=EXACT, linestyle="", marker="|", mew=1.6, ms=11),
+        "sampled 50%": Patch(color=PALE),
+        "sampled 95%": Line2D([], [], color=SAMPLED),
+    }
+    legend(figure, keys)
+    return figure

@@ -8,7 +8,6 @@ from flint import arb
 from closed_form.arithmetic.ball import Ball
 from closed_form.arithmetic.factor import factorize
 from closed_form.arithmetic.matrix import TOLERANCE, ImpreciseError, Matrix
-from closed_form.arrays import Array
 from closed_form.ellipsoid import Ellipsoid
 from closed_form.errors import AccuracyError
 
@@ -82,7 +81,7 @@ def conjugate_update[M: Matrix](
         a_0, b_0 = prior.a_0, prior.b_0
         a_N = a_0 + arb(data.rows - prior.flat) / 2
         b_N = b_0 + misfit / 2
-        a_b, unit = Ball.column([a_N, b_N]).midpoint(), (b_N / a_N).sqrt()
+        a_b, unit = Ball.column([a_N, b_N]), (b_N / a_N).sqrt()
         log_fit = a_0 * b_0.log() - a_N * b_N.log() + a_N.lgamma() - a_0.lgamma()
 
     log_evidence = None
@@ -91,16 +90,13 @@ def conjugate_update[M: Matrix](
         log_volume = data.log_beta - data.rows * log_2pi + prior.log_det - factor.log_det()
         log_evidence = log_volume / 2 + log_fit
 
-    m_N = m_N + data.origin
-    ellipsoid = Ellipsoid(m_N.midpoint(), A.midpoint(), factor)
-    error = _certify(ellipsoid, m_N.radii()[:, 0], unit, log_evidence, tolerance)
+    ellipsoid = Ellipsoid(m_N + data.origin, A, factor)
+    error = _certify(ellipsoid, unit, log_evidence, tolerance)
     evidence = None if log_evidence is None else Ball.column([log_evidence.mid()])
     return Solution(ellipsoid, a_b, float(unit), evidence, error)
 
 
-def _certify(
-    ellipsoid: Ellipsoid, mean_errors: Array, unit: arb, log_evidence: arb | None, tolerance: float
-) -> float:
+def _certify(ellipsoid: Ellipsoid, unit: arb, log_evidence: arb | None, tolerance: float) -> float:
     """The largest error: of a mean against its size or sd, of an sd, or of the log evidence."""
     sd_error = ellipsoid.factor.error / 2 + float(unit.rad() / unit)
     if not sd_error <= tolerance:
@@ -110,7 +106,9 @@ def _certify(
     if not (np.isfinite(sizes).all() and min(sd.min(), ellipsoid.widths.min()) > 1e-305):
         raise AccuracyError("the posterior lies outside the range of float64: rescale Phi or t")
     # A tighter tolerance asks for digits beyond float64, which count against the sd alone.
-    mean_error = float((mean_errors / (sizes if tolerance == TOLERANCE else sd)).max())
+    mean_error = float(
+        (ellipsoid.m.radii()[:, 0] / (sizes if tolerance == TOLERANCE else sd)).max()
+    )
     evidence_error = 0.0
     if log_evidence is not None:
         evidence_error = float(log_evidence.rad() / abs(log_evidence).max(1))

@@ -4,8 +4,9 @@ Rounded to float64, the covariance of an ill-conditioned posterior has lost its 
 Those are the directions in which the data lie, so predictions and updates start from here.
 """
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ _THIN = 2.0**16  # the cancellation from which float64 alone no longer standardi
 
 @dataclass(frozen=True, eq=False)
 class Ellipsoid:
-    """The mean m, the precision A and its factor."""
+    """The mean m, the precision A and its factor, with their radii."""
 
     m: Matrix
     A: Matrix
@@ -59,6 +60,15 @@ class Ellipsoid:
         """How many times larger the terms of R (w - m) are than their sum."""
         return float((np.abs(self.R) @ self.widths).max())
 
+    @property
+    def _rounding(self) -> float:
+        """Of a float64 dot product with m or F, relative to the sum of its terms' sizes."""
+        return ROUNDOFF * (2 + math.sqrt(len(self.mean)))
+
+    @property
+    def _block_rows(self) -> int:
+        return max(_BLOCK // len(self.mean), 512)
+
     def standardize(self, w: Array) -> Array:
         """R (w - m), along the last axis."""
         z: Array = ((w - self.mean) - self._mean_rest) @ self.R.T
@@ -69,7 +79,7 @@ class Ellipsoid:
 
     def _standardize_precisely(self, w: Array) -> Array:
         def attempt(kind: type[Matrix]) -> Array:
-            z = (kind.of(w) - kind.of(self.m).T) @ kind.of(self.factor.XtA.midpoint()).T
+            z = (kind.of(w) - kind.of(self.m.midpoint()).T) @ kind.of(self.factor.XtA.midpoint()).T
             if not (TOLERANCE * np.maximum(norms(z.floats()), 1) >= z.radii().T).all():
                 raise ImpreciseError
             return z.floats()
@@ -84,7 +94,7 @@ class Ellipsoid:
         with np.errstate(all="ignore"):
             means, loadings, sizes = rows @ self.mean, rows @ self.F, np.abs(rows)
             widths = norms(loadings)
-            rounding = ROUNDOFF * (2 + np.sqrt(len(self.mean)))
+            rounding = self._rounding
             errors = rounding * (sizes @ np.abs(self.mean)), rounding * (sizes @ self.widths)
             cancelled = ~_accurate(means, widths, *errors, unit)
         if cancelled.any():
@@ -93,7 +103,10 @@ class Ellipsoid:
 
     def _project_precisely(self, rows: Array, unit: float) -> tuple[Array, Array]:
         def attempt(kind: type[Matrix]) -> tuple[Array, Array]:
-            m, Y = kind.of(rows) @ kind.of(self.m), kind.of(rows) @ kind.of(self.factor.X)
+            m, Y = (
+                kind.of(rows) @ kind.of(self.m.midpoint()),
+                kind.of(rows) @ kind.of(self.factor.X),
+            )
             means, loadings = m.floats()[:, 0], Y.floats() @ self.factor.L_inverse.T
             if not _accurate(means, norms(loadings), m.radii()[:, 0], norms(Y.radii()), unit).all():
                 raise ImpreciseError
@@ -104,13 +117,30 @@ class Ellipsoid:
         except ImpreciseError:
             raise AccuracyError("the prediction lies outside the range of float64") from None
 
+    def residuals(self, rows: Array, t: Array, sd: Array) -> Array:
+        """t - rows m, to twelve digits of the larger of itself and `sd`."""
+        with np.errstate(all="ignore"):
+            residuals: Array = t - rows @ self.mean
+            errors = self._rounding * (np.abs(rows) @ np.abs(self.mean))
+        cancelled = np.flatnonzero(~_accurate(residuals, sd, errors, 0 * sd, 1))
+
+        def attempt(block: np.ndarray, kind: type[Matrix]) -> Array:
+            r = kind.of(t[block, None]) - kind.of(rows[block]) @ kind.of(self.m.midpoint())
+            if not _accurate(r.floats()[:, 0], sd[block], r.radii()[:, 0], 0 * sd[block], 1).all():
+                raise ImpreciseError
+            return r.floats()[:, 0]
+
+        for start in range(0, len(cancelled), self._block_rows):
+            block = cancelled[start : start + self._block_rows]
+            residuals[block] = escalate(partial(attempt, block), len(block) * len(self.mean) // 8)
+        return residuals
+
     def project_widths(self, rows: Array, unit: float) -> tuple[Array, Array]:
         """The means of rows w and the lengths of their loadings, in O(len(rows)) memory."""
         flat = rows.reshape(-1, len(self.mean))
         means, widths = np.empty((2, len(flat)))
-        step = max(_BLOCK // len(self.mean), 512)
-        for start in range(0, len(flat), step):
-            block = slice(start, start + step)
+        for start in range(0, len(flat), self._block_rows):
+            block = slice(start, start + self._block_rows)
             means[block], loadings = self.project(flat[block], unit)
             widths[block] = norms(loadings)
         return means.reshape(rows.shape[:-1]), widths.reshape(rows.shape[:-1])

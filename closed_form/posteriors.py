@@ -65,10 +65,15 @@ class _Fitted[Marginal: LocationScale](Weights[Marginal]):
         return None if evidence is None else float(evidence.floats()[0, 0])
 
     def _terms[M: Matrix](self, kind: type[M]) -> PriorTerms[M]:
+        """As a prior, the posterior is what is stored: its radii are not carried on."""
         state, a_b = self._ellipsoid, self._solution.a_b
-        noise = [] if a_b is None else a_b.entries()
+        noise = [] if a_b is None else a_b.midpoint().entries()
         return PriorTerms(
-            kind.of(state.m), kind.of(state.A), 0, state.factor.log_det().mid(), *noise
+            kind.of(state.m.midpoint()),
+            kind.of(state.A.midpoint()),
+            0,
+            state.factor.log_det().mid(),
+            *noise,
         )
 
     def update(

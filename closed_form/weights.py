@@ -113,7 +113,7 @@ class Weights[Marginal: LocationScale](Immutable, ABC):
 
         def attempt(kind: type[Matrix]) -> Ellipsoid:
             terms = self._terms(kind)
-            return Ellipsoid(terms.m_0, terms.A_0.midpoint(), factorize(terms.A_0))
+            return Ellipsoid(terms.m_0, terms.A_0, factorize(terms.A_0))
 
         try:
             return escalate(attempt, self.dim)

@@ -1,38 +1,52 @@
 """The Gram matrix of very many rows in plain float64, with an error estimate that can be trusted.
 
 Rounding errors add up where data repeat, as constant and dummy columns do. So each block of rows
-is multiplied by a factor of its own, and its Gram matrix divided by the square. The blocks' errors
-are then independent whatever the data, and their worst cases add in quadrature.
+is dithered: multiplied by a factor of its own, which is divided out of its Gram matrix. The blocks'
+errors are then independent whatever the data, and their worst cases add in quadrature. Nearly
+orthogonal columns can afford errors that add up, and for them only t is dithered, saving a copy.
 """
 
 import operator
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from closed_form.arithmetic.double import Double, check_range
-from closed_form.arithmetic.matrix import ROUNDOFF, ImpreciseError
+from closed_form.arithmetic.factor import inverse_cholesky
+from closed_form.arithmetic.matrix import ROUNDOFF, TOLERANCE, ImpreciseError
 from closed_form.arrays import Array
 from closed_form.gram.chunk import Chunk, Gram, log_precision, map_in_threads
 
-_BLOCK = 512
-_BATCH = 4  # blocks that stay in the cache together
-_SPAN = 32 * _BLOCK
+_BLOCK = 256
+_BATCH = 8  # blocks that stay in the cache together
+_SPAN = 64 * _BLOCK
 _PILOT_ROWS = 8192
 _SUM_ROUNDING = _BLOCK / 4 * ROUNDOFF  # of a block's sum, when every term rounds the same way
-_RESIDUAL_ROUNDING = 8 * ROUNDOFF  # of t - Phi origin, relative to the size of its terms
+_RESIDUAL_ROUNDING = 4 * ROUNDOFF  # of t - Phi origin, relative to the size of its terms
+_CANCELLED = 1 / 32  # stands for the partial sums of a block whose total cancels
+
+
+class _Span(NamedTuple):
+    gram: Array  # of [Phi, t - Phi origin]
+    magnitude: Array  # the sum of the blocks' absolute Gram matrices
+    squares: Array  # each block's diagonal, and then its t't
 
 
 def rounded_gram(chunk: Chunk) -> Gram:
     with np.errstate(all="ignore"):
-        origin = _pilot_fit(chunk)
-        spans = map_in_threads(partial(_span, origin=origin), chunk.split(_SPAN))
-        total = reduce(operator.add, (Double.of(gram) for gram, _ in spans))
+        origin, dither = _pilot(chunk)
+        spans = map_in_threads(partial(_span, origin=origin, dither=dither), chunk.split(_SPAN))
+        total = reduce(operator.add, (Double.of(span.gram) for span in spans))
         check_range(total.high.diagonal() + 1e-300)  # also NaN, and zero, which may be underflow
 
-        squares = np.concatenate([squares for _, squares in spans])
+        squares = np.concatenate([span.squares for span in spans])
         columns, term_sizes = squares[:, :-1], squares[:, :-2] @ origin**2 + squares[:, -1]
         radius = _SUM_ROUNDING * np.sqrt(columns.T @ columns)
+        if not dither:
+            lengths = np.sqrt(total.high.diagonal())
+            summed = sum(span.magnitude for span in spans) + _CANCELLED * np.outer(lengths, lengths)
+            radius[:-1, :-1] = _SUM_ROUNDING * summed[:-1, :-1]
         residual_error = _RESIDUAL_ROUNDING * np.sqrt(term_sizes @ columns)
         radius[-1] += residual_error
         radius[:, -1] += residual_error
@@ -41,46 +55,67 @@ def rounded_gram(chunk: Chunk) -> Gram:
     return Gram(matrix, len(chunk), 53, log_precision(chunk, exactly=False), origin)
 
 
-def _pilot_fit(chunk: Chunk) -> Array:
-    """Least squares on a sample of the rows, which also shows when float64 has no chance."""
-    # A stride near the golden section meets every phase of periodic data.
-    rows = (np.arange(_PILOT_ROWS) * 0.6180339887498949 % 1 * len(chunk)).astype(int)
-    rows.sort()
-    Z = Chunk(chunk.Phi[rows], chunk.t[rows]).joined()
+def _pilot(chunk: Chunk) -> tuple[Array, bool]:
+    """From a sample of the rows: a rough fit, and whether Phi needs dithering, if that will do."""
+    # Steps of the golden section meet every phase of periodic data.
+    rows = np.sort((np.arange(_PILOT_ROWS) * 0.6180339887498949 % 1 * len(chunk)).astype(int))
+    Phi, t = chunk.Phi[rows], chunk.t[rows]
     if chunk.noise is not None:
-        Z /= chunk.noise[rows].sd[:, None]
-    G = Z.T @ Z
-    lengths = np.sqrt(G.diagonal()[:-1])
+        sd = chunk.noise[rows].sd
+        Phi, t = Phi / sd[:, None], t / sd
+    G = Phi.T @ Phi
+    lengths = np.sqrt(G.diagonal())
     lengths[lengths == 0] = 1  # a rare dummy may be missing from the sample
-    correlation = G[:-1, :-1] / lengths / lengths[:, None]
+    correlation = G / lengths / lengths[:, None]
     np.fill_diagonal(correlation, 1)
-    if not np.isfinite(G).all() or not np.linalg.eigvalsh(correlation)[0] > 1e-4:
+    X = inverse_cholesky(correlation)
+    origin = X @ (X.T @ (t @ Phi / lengths)) / lengths
+
+    gain = np.abs(X)
+    dithered_error = _SUM_ROUNDING * np.sqrt(_BLOCK / len(chunk)) * np.sum(gain.sum(axis=0) ** 2)
+    if not dithered_error < 1.5 * TOLERANCE:
         raise ImpreciseError
-    origin: Array = np.linalg.solve(correlation, G[:-1, -1] / lengths) / lengths
-    return origin
+    undithered_gain = (gain.T @ (np.abs(correlation) + 3 * _CANCELLED) @ gain).sum(axis=0).max()
+    readable = chunk.noise is None and chunk.Phi.flags.forc
+    return origin, not (readable and undithered_gain < 20)
 
 
-def _span(chunk: Chunk, origin: Array) -> tuple[Array, Array]:
-    """The Gram matrix of [Phi, t - Phi origin], and each block's sums of squares, t's last."""
+def _span(chunk: Chunk, origin: Array, dither: bool) -> _Span:
     D, blocks = chunk.dim, -(-len(chunk) // _BLOCK)
+    dither = dither or len(chunk) % _BLOCK > 0  # a ragged end is padded in the same copy
     # 26 bits, so that their squares are exact.
-    factors = np.random.default_rng(chunk.first_row).integers(1 << 25, 1 << 26, blocks) / 2**25
+    c = np.random.default_rng(chunk.first_row).integers(1 << 25, 1 << 26, (blocks, 1, 1)) / 2**25
     with np.errstate(all="ignore"):
-        scale = _row_scales(chunk, np.repeat(factors, _BLOCK)[: len(chunk)])
-        t = np.zeros(blocks * _BLOCK)
-        np.multiply(chunk.t, scale, out=t[: len(chunk)])
-        grams, buffer = np.empty((blocks, D + 1, D + 1)), np.empty((_BATCH * _BLOCK, D + 1))
+        scales = _row_scales(chunk, np.repeat(c, _BLOCK)[: len(chunk)])
+        t = np.zeros((blocks, _BLOCK, 1))
+        np.multiply(chunk.t, scales, out=t.reshape(-1)[: len(chunk)])
+        t_squares = np.square(t).sum(axis=1)
+        c_Phi = c if dither else np.ones_like(c)
+        origins = origin[:, None] * (c / c_Phi)
+        Phi_Phi, Phi_r = np.empty((blocks, D, D)), np.empty((blocks, D, 1))
+        copy = np.empty((_BATCH * _BLOCK, D))
         for first in range(0, blocks, _BATCH):
-            rows = slice(first * _BLOCK, (first + _BATCH) * _BLOCK)
-            Phi, Z = chunk.Phi[rows], buffer[: len(t[rows])]
-            Z[len(Phi) :] = 0
-            np.einsum("nd,n->nd", Phi, scale[rows], out=Z[: len(Phi), :D])
-            np.subtract(t[rows], Z[:, :D] @ origin, out=Z[:, D])
-            stack = Z.reshape(-1, _BLOCK, D + 1)
-            np.matmul(stack.mT, stack, out=grams[first : first + _BATCH])
-        grams /= (factors**2)[:, None, None]
-        t_squares = np.square(t).reshape(blocks, _BLOCK).sum(axis=1) / factors**2
-        return grams.sum(axis=0), np.column_stack([grams.diagonal(0, 1, 2), t_squares])
+            batch, rows = slice(first, first + _BATCH), slice(first * _BLOCK, None)
+            r = t[batch]
+            Phi = chunk.Phi[rows][: r.size]
+            if dither:
+                np.einsum("nd,n->nd", Phi, scales[rows][: r.size], out=copy[: len(Phi)])
+                copy[len(Phi) :] = 0
+                Phi = copy[: r.size]
+            Phi = Phi.reshape(-1, _BLOCK, D)
+            np.matmul(Phi.mT, Phi, out=Phi_Phi[batch])
+            r -= Phi @ origins[batch]
+            np.matmul(Phi.mT, r, out=Phi_r[batch])
+
+        weights = (1 / c_Phi**2).ravel()
+        Phi_r, r_r = (Phi_r / (c * c_Phi))[:, :, 0], (t.mT @ t / c**2)[:, 0]
+        gram, magnitude = np.empty((D + 1, D + 1)), np.zeros((D + 1, D + 1))
+        gram[:D, :D] = np.tensordot(weights, Phi_Phi, 1)
+        gram[:D, :D] = np.triu(gram[:D, :D]) + np.triu(gram[:D, :D], 1).T
+        gram[D] = gram[:, D] = np.append(Phi_r.sum(axis=0), r_r.sum())
+        diagonals = weights[:, None] * Phi_Phi.diagonal(0, 1, 2)
+        magnitude[:D, :D] = np.tensordot(weights, np.abs(Phi_Phi, out=Phi_Phi), 1)
+        return _Span(gram, magnitude, np.hstack([diagonals, r_r, t_squares / c[:, 0] ** 2]))
 
 
 def _row_scales(chunk: Chunk, factors: Array) -> Array:

@@ -115,16 +115,21 @@ def _units(chunk: Chunk, weights: Array | None) -> Exponents:
     Phi, t = chunk.Phi, chunk.t
     if weights is not None:
         Phi, t = Phi * weights[:, None], t * weights
-    largest = np.append(
-        np.maximum(Phi.max(axis=0, initial=0), -Phi.min(axis=0, initial=0)),
-        np.abs(t).max(initial=0),
-    )
+    largest = np.append(_largest(Phi), _largest(t[:, None]))
     if not np.isfinite(largest).all():
         chunk.require_finite()
     in_range = (largest < 1e290) & ((largest > 1e-200) | (largest == 0))
     if not in_range.all() or (weights is not None and not largest.all()):
         raise ImpreciseError
     return exponent(largest) - _BITS
+
+
+def _largest(Z: Array) -> Array:
+    """max |Z| down each column. Short rows are first laid side by side, which NumPy prefers."""
+    if Z.flags.c_contiguous and len(Z) % 64 == 0 and len(Z) > 64:
+        wide = Z.reshape(-1, 64 * Z.shape[1])
+        Z = np.concatenate([wide.max(axis=0), wide.min(axis=0)]).reshape(128, -1)
+    return np.maximum(Z.max(axis=0, initial=0), -Z.min(axis=0, initial=0))
 
 
 def _cut(Z: Array, pieces: list[Array], rest: Array) -> int:

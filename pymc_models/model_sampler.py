@@ -20,6 +20,8 @@ class ModelSampler:
 
     def __init__(self, pm_model: pm.Model, *, nuts: str = "nutpie") -> None:
         require_choice("nuts", nuts, *NUTS_NAMES)
+        if discrete := [variable.name for variable in pm_model.discrete_value_vars]:
+            raise ValueError(f"pm_model must be continuous for NUTS, but has discrete {discrete}.")
         self.description = f"{NUTS_NAMES[nuts]} on the given model"
         self._model, self._nuts = pm_model, nuts
         self._compiled: Any = None
@@ -27,7 +29,7 @@ class ModelSampler:
     def sample(
         self, draws: int, seed: int, *, chains: int = 4, progress: Progress | None = None
     ) -> DataTree:
-        """`draws` for each chain, after a fresh warm-up. `progress` gets each count of new draws."""
+        """`draws` for each chain, after a new warm-up. `progress` gets each count of new draws."""
         require_sizes(draws, seed, chains)
         run = self._with_nutpie if self._nuts == "nutpie" else self._with_pymc
         tally = Tally(progress, WARM_UP)
@@ -37,8 +39,11 @@ class ModelSampler:
 
     def _with_nutpie(self, draws: int, seed: int, chains: int, tally: Tally) -> Any:
         import nutpie
+        import pytensor
 
-        self._compiled = self._compiled or nutpie.compile_pymc_model(self._model)
+        # nutpie compiles the density for numba itself. The starting point is not worth that time.
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+            self._compiled = self._compiled or nutpie.compile_pymc_model(self._model)
         running = nutpie.sample(
             self._compiled,
             draws=draws,
@@ -55,29 +60,10 @@ class ModelSampler:
         return wait(lambda seconds: running.wait(timeout=seconds), running.cancel, tally)
 
     def _with_pymc(self, draws: int, seed: int, chains: int, tally: Tally) -> Any:
-        import pymc as pm
+        from pymc_models.pymc_nuts import PymcNuts
 
-        kept = 0
-
-        def count(trace: Any, draw: Any) -> None:
-            nonlocal kept
-            kept += not draw.tuning
-            if kept % 100 == 0:
-                tally.tell(kept)
-
-        tree = pm.sample(
-            draws,
-            tune=WARM_UP,
-            chains=chains,
-            cores=1,
-            random_seed=seed,
-            nuts_sampler="pymc",
-            model=self._model,
-            quiet=True,
-            compute_convergence_checks=False,
-            callback=count,
-        )
-        return tree
+        self._compiled = self._compiled or PymcNuts(self._model)
+        return self._compiled.run(draws, seed, chains, tally)
 
 
 def require_choice(argument: str, value: str, *choices: str) -> None:

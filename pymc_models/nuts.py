@@ -1,4 +1,4 @@
-"""nutpie's NUTS on a compiled density, without the seconds that its Python layer takes to import."""
+"""nutpie's NUTS on a compiled density, without the slow imports of nutpie's Python layer."""
 
 import importlib.machinery
 import importlib.util
@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from arro3.core import list_flatten
 from numpy.typing import NDArray
 
 from pymc_models.compiled.machine_code import Target, copy_address
@@ -26,12 +27,12 @@ class Tally:
     """Passes on to `progress` how many draws were kept since it was last told."""
 
     def __init__(self, progress: Progress | None, warm_up: int) -> None:
-        self._progress, self._warm_up = progress, warm_up
+        self._progress, self.warm_up = progress, warm_up
         self._seen = self._told = 0
 
     def watch(self, chains: list[Any]) -> None:
         """For nutpie's thread, which would swallow an error: `progress` runs in the caller's."""
-        self._seen = sum(max(chain.finished_draws - self._warm_up, 0) for chain in chains)
+        self._seen = sum(max(chain.finished_draws - self.warm_up, 0) for chain in chains)
 
     def tell(self, total: int | None = None) -> None:
         total = self._seen if total is None else total
@@ -106,8 +107,6 @@ def run(
 
 
 def _flatten(column: Any) -> Array:
-    from arro3.core import list_flatten
-
     values: Array = list_flatten(column).to_numpy()
     return values
 

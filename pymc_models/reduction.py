@@ -47,6 +47,7 @@ class Reduction:
         return norm(self.R.T)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # refused below, with the cause
 def reduce(data: Data) -> Reduction:
     N, D = data["Phi"].shape
     W, m_0 = _prior_rows(data)
@@ -59,10 +60,12 @@ def reduce(data: Data) -> Reduction:
     for _ in range(2):
         factor = _triangular_factor(data, W, m_0, centre)
         R, r = factor[:D, :D], factor[:D, D]
-        if not (np.isfinite(factor).all() and R.diagonal().all()):
-            raise ValueError(
-                "Phi and the prior must determine every weight within float64's range."
-            )
+        if not np.isfinite(factor).all():
+            raise ValueError("Phi and t, divided by the noise, must stay within float64's range.")
+        if len(W) + N < D or not norm(R.T).all():
+            raise ValueError("Phi must determine each weight that has a flat prior, and does not.")
+        # A pivot that cancelled to zero is only known to within eps: `draw_error` will say so.
+        np.fill_diagonal(R, np.where(R.diagonal() == 0, EPS * norm(R.T), R.diagonal()))
         P = np.linalg.inv(R)
         # Elimination on a triangular matrix is back substitution, whatever its scaling.
         moved = centre + np.linalg.solve(R, r)
@@ -91,7 +94,7 @@ def row_weights(data: Data, prefix: str) -> Array | None:
 
 
 def _triangular_factor(data: Data, W: Array, m_0: Array, centre: Array) -> Array:
-    """R of the QR decomposition of the whitened rows [Phi, t - Phi centre], the prior's included."""
+    """The R in QR of the whitened rows [Phi, t - Phi centre], the prior's included."""
     Phi, t = data["Phi"], data["targets"]
     N, D = Phi.shape
     weights = row_weights(data, "noise")

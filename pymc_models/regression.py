@@ -13,6 +13,7 @@ type Noise = tuple[str, ArrayLike]
 
 PRIOR_FORMS = ("cov", "precision", "sd")
 NOISE_FORMS = ("sd", "variance", "precision")
+ASYMMETRY = 1e-6  # in a correlation
 # p(sigma) is proportional to sigma to this power.
 FLAT_NOISE_POWERS = {"log_sigma": -1.0, "sigma": 0.0}
 
@@ -104,13 +105,21 @@ def _weight_prior(prior: Prior, D: int) -> Data:
     scale = np.asarray(prior.scale, dtype=float)
     _require_shape("prior.scale", scale, (), (1,), (D,), *[(D, D)] * (prior.form != "sd"))
     if scale.ndim == 2:
-        scale = _finite("prior.scale", scale[np.ix_(proper, proper)])
+        scale = _symmetric(_finite("prior.scale", scale[np.ix_(proper, proper)]))
     else:
         scale = _positive("prior.scale", np.broadcast_to(scale, D)[proper])
     data: Data = {"m_0": np.broadcast_to(mean, D)[proper], f"prior_{prior.form}": scale}
     if flat.size:
         data |= {"flat": flat, "proper": proper, "order": np.argsort(np.append(flat, proper))}
     return data
+
+
+def _symmetric(matrix: Array) -> Array:
+    """A computed matrix is symmetric only up to rounding, and Cholesky reads just one triangle."""
+    size = np.sqrt(abs(matrix.diagonal()))
+    if (abs(matrix - matrix.T) > ASYMMETRY * np.outer(size, size)).any():
+        raise ValueError("prior.scale must be symmetric, and differs from its transpose.")
+    return matrix / 2 + matrix.T / 2
 
 
 def _noise_prior(prior: Prior) -> Data:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from pymc_models import agreement, compiled
+from pymc_models import agreement, compiled, rounding
 from pymc_models import nuts as nutpie_nuts
 from pymc_models.model_sampler import NUTS_NAMES, ModelSampler, require_choice, require_sizes
 from pymc_models.nuts import Progress
 from pymc_models.reduction import reduce
-from pymc_models.regression import Array, Regression
+from pymc_models.regression import Array, Data, Regression
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -59,14 +59,17 @@ class Sampler:
             self._constrain,
             self._literal_density,
         )
-        self.rounding = agreement.draw_rounding(regression.data, self._reduction)
+        self.rounding = rounding.draw_error(regression.data, self._reduction)
         self._model_sampler = None
         if (model, nuts) != ("reduced", "nutpie"):
             build = literal_model if model == "literal" else reduced_model
             self._model_sampler = ModelSampler(build(regression), nuts=nuts)
 
     def log_density(self, w: ArrayLike, sigma: ArrayLike | None = None) -> tuple[Array, Array]:
-        """The literal model's log-density in (w, sigma), and a bound on each value's rounding."""
+        """The literal model's log-density in (w, sigma), and a bound on each value's rounding.
+
+        At a point beyond float64's range, the bound is infinite and the value means nothing.
+        """
         w, D = np.asarray(w, dtype=float), self._regression.dim
         if w.shape[-1:] != (D,):
             raise ValueError(f"w must have shape (..., {D}), got {w.shape}.")
@@ -77,14 +80,16 @@ class Sampler:
         if not (sigma > 0).all():
             raise ValueError(f"sigma must be positive, got {sigma.min()}.")
         w = w.reshape(-1, D)
-        with np.errstate(over="ignore"):  # an infinite bound is a true one
-            bounds = agreement.rounding_bounds(self._regression.data, self._reduction, w, sigma)
-        return self._literal_density(w, sigma).reshape(batch), bounds.reshape(batch)
+        with np.errstate(all="ignore"):
+            bounds = rounding.density_bounds(self._regression.data, self._reduction, w, sigma)
+        values, in_range = np.zeros(len(w)), np.isfinite(bounds)
+        values[in_range] = self._literal_density(w[in_range], sigma[in_range])
+        return values.reshape(batch), bounds.reshape(batch)
 
     def sample(
         self, draws: int, seed: int, *, chains: int = 4, progress: Progress | None = None
     ) -> DataTree:
-        """`draws` for each chain, after a fresh warm-up. `progress` gets each count of new draws."""
+        """`draws` for each chain, after a new warm-up. `progress` gets each count of new draws."""
         require_sizes(draws, seed, chains)
         nuts_seed, forward_seed = np.random.SeedSequence(seed).generate_state(2, np.uint64).tolist()
         names = ["w"] if self._noise_is_known else ["w", "sigma"]
@@ -95,11 +100,18 @@ class Sampler:
             tree = self._model_sampler.sample(draws, nuts_seed, chains=chains, progress=progress)
             found = {name: np.concatenate(tree["posterior"][name].to_numpy()) for name in names}
             diverging = tree["sample_stats"]["diverging"].to_numpy()
-        posterior, predictions = {name: found[name] for name in names}, {}
+        groups: dict[str, Data] = {
+            "posterior": {name: found[name] for name in names},
+            "sample_stats": {"diverging": diverging.ravel()},
+        }
         if data_star := self._regression.data_star:
             rng = np.random.default_rng(forward_seed)
-            predictions = compiled.batched("forward", data_star, **posterior, rng=rng)
-        return self._tree(posterior, predictions, diverging)
+            groups["predictions"] = compiled.batched(
+                "forward", data_star, **groups["posterior"], rng=rng
+            )
+        given = self._regression.names
+        labels = np.arange(self._regression.dim) if given is None else list(given)
+        return _tree(groups, chains, draws, labels)
 
     def _constrain(self, x: Array) -> dict[str, Array]:
         coordinates = {"z": x} if self._noise_is_known else {"z": x[:, :-1], "v": x[:, -1]}
@@ -116,33 +128,19 @@ class Sampler:
             densities[batch] = found["density"]
         return densities
 
-    def _tree(
-        self,
-        posterior: dict[str, Array],
-        predictions: dict[str, Array],
-        diverging: NDArray[np.bool_],
-    ) -> DataTree:
-        from xarray import Dataset, DataTree
 
-        chains, draws = diverging.shape
-        index = Dataset(coords={"chain": np.arange(chains), "draw": np.arange(draws)}).coords
+def _tree(groups: dict[str, Data], chains: int, draws: int, names: ArrayLike) -> DataTree:
+    """ArviZ's layout, from arrays that hold one chain after another along their first axis."""
+    from xarray import Coordinates, Dataset, DataTree
 
-        def group(values: dict[str, Array], last: str) -> Dataset:
-            variables = {
-                name: (
-                    ("chain", "draw", last)[: x.ndim + 1],
-                    x.reshape(chains, draws, *x.shape[1:]),
-                )
-                for name, x in values.items()
-            }
-            return Dataset(variables, coords=index)
-
-        names = self._regression.names
-        weights = np.arange(self._regression.dim) if names is None else list(names)
-        groups = {
-            "posterior": group(posterior, "weight").assign_coords(weight=weights),
-            "sample_stats": Dataset({"diverging": (("chain", "draw"), diverging)}, coords=index),
+    index = Coordinates({"chain": np.arange(chains), "draw": np.arange(draws)})
+    children = {}
+    for group, arrays in groups.items():
+        dims = ("chain", "draw", "weight" if group == "posterior" else "point")
+        variables = {
+            name: (dims[: array.ndim + 1], array.reshape(chains, draws, *array.shape[1:]))
+            for name, array in arrays.items()
         }
-        if predictions:
-            groups["predictions"] = group(predictions, "point")
-        return DataTree.from_dict(groups)
+        coords = index.assign(weight=names) if group == "posterior" else index
+        children[group] = DataTree(Dataset(variables, coords=coords))
+    return DataTree(children=children)

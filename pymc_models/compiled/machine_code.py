@@ -30,6 +30,7 @@ class Target:
 
     def __init__(self, address: int, dim: int, arrays: list[Array]) -> None:
         self.address, self.dim = address, dim
+        self._call = _DENSITY_CALL(address)  # it cannot be pickled, as no address here should be
         self._arrays = [np.array(array, dtype=float, order="C") for array in arrays]
         self._table = np.array([array.ctypes.data for array in self._arrays], dtype=np.uintp)
         self.data_address = self._table.ctypes.data
@@ -40,7 +41,7 @@ class Target:
         densities, gradients = np.empty((len(points), 1)), np.empty_like(points)
         for row in zip(points, gradients, densities, strict=True):
             pointers = [array.ctypes.data for array in row]
-            _DENSITY_CALL(self.address)(self.dim, *pointers, self.data_address)
+            self._call(self.dim, *pointers, self.data_address)
         return densities[:, 0], gradients
 
 

@@ -12,7 +12,7 @@ gammaln = np.vectorize(math.lgamma, otypes=[float])
 def matmul(a: Array, b: Array) -> Array:
     """a @ b, with one matrix times a batch of columns done as a single product."""
     if a.ndim == 3 and len(a) == 1 and b.shape[2] == 1:
-        return (b[:, :, 0] @ a[0].T)[:, :, None]
+        return np.expand_dims(b[:, :, 0] @ a[0].T, 2)
     return a @ b
 
 

@@ -68,7 +68,7 @@ def conjugate_update[M: Matrix](
     m_0 = prior.m_0 - data.origin
     A = prior.A_0 + data.Phi_Phi
     factor = factorize(A, tolerance)
-    m_N = A.solve(prior.A_0 @ m_0 + data.Phi_t)
+    m_N = factor.solve(prior.A_0 @ m_0 + data.Phi_t)
 
     # The misfit at a point m near m_N, less the little that the last step to m_N takes off it.
     m = m_N.midpoint()
@@ -90,7 +90,7 @@ def conjugate_update[M: Matrix](
         log_volume = data.log_beta - data.rows * log_2pi + prior.log_det - factor.log_det()
         log_evidence = log_volume / 2 + log_fit
 
-    ellipsoid = Ellipsoid(m_N + data.origin, A, factor)
+    ellipsoid = Ellipsoid(m_N + data.origin, factor)
     error = _certify(ellipsoid, unit, log_evidence, tolerance)
     evidence = None if log_evidence is None else Ball.column([log_evidence.mid()])
     return Solution(ellipsoid, a_b, float(unit), evidence, error)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from closed_form import arrays
 from closed_form.arithmetic.ball import Ball
+from closed_form.arithmetic.factor import factorize
 from closed_form.arithmetic.matrix import TOLERANCE, ImpreciseError, Matrix
 from closed_form.arithmetic.precision import escalate
 from closed_form.arrays import Array, frozen
@@ -111,9 +112,11 @@ def _leave_out_precisely(
     kind: type[Matrix], full: Posterior, Phi: Array, t: Array, noise: Noise | None
 ) -> tuple[Array, Array]:
     """For rows of leverage near 1, as most are when D > N."""
-    m, A, a_b = full._ellipsoid.m, full._ellipsoid.A, full._solution.a_b
+    m, factor, a_b = full._ellipsoid.m, full._ellipsoid.factor, full._solution.a_b
+    if not isinstance(factor.A, kind):
+        factor = factorize(kind.of(factor.A))
     rows = kind.of(Phi)
-    solved = kind.of(A).solve(rows.T)
+    solved = factor.solve(rows.T)
     variances = Ball.of(kind.of(np.ones((1, full.dim))) @ (rows.T * solved)).cells[0]
     residuals = Ball.of(kind.of(t[:, None]) - rows @ kind.of(m)).cells[:, 0]
     if a_b is None:

@@ -5,10 +5,12 @@ Those are the directions in which the data lie, so predictions and updates start
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from closed_form.arithmetic.factor import Factor
 from closed_form.arithmetic.matrix import ROUNDOFF, TOLERANCE, ImpreciseError, Matrix
@@ -16,16 +18,18 @@ from closed_form.arithmetic.precision import escalate, working_precision
 from closed_form.arrays import Array, frozen, norms
 from closed_form.errors import AccuracyError
 
-_BLOCK = 1 << 18  # entries handled at once, so that a million rows need no large temporaries
+type Rows = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
+
+_BLOCK = 1 << 17  # entries handled at once, so that a million rows need no large temporaries
 _THIN = 2.0**16  # the cancellation from which float64 alone no longer standardises a point
 
 
 @dataclass(frozen=True, eq=False)
 class Ellipsoid:
-    """The mean m, the precision A and its factor, with their radii."""
+    """The mean m and the factored precision A, with their radii."""
 
     m: Matrix
-    A: Matrix
     factor: Factor[Matrix]
 
     @cached_property
@@ -38,17 +42,9 @@ class Ellipsoid:
             return (self.m - type(self.m).of(self.mean[:, None])).floats()[:, 0]
 
     @cached_property
-    def F(self) -> Array:
-        return frozen(self.factor.cov_factor())
-
-    @cached_property
-    def R(self) -> Array:
-        return frozen(self.factor.precision_factor())
-
-    @cached_property
     def widths(self) -> Array:
         """The square roots of the diagonal of A^-1."""
-        return frozen(norms(self.F))
+        return frozen(norms(self.factor.F))
 
     @cached_property
     def log_det(self) -> float:
@@ -58,7 +54,7 @@ class Ellipsoid:
     @cached_property
     def cancellation(self) -> float:
         """How many times larger the terms of R (w - m) are than their sum."""
-        return float((np.abs(self.R) @ self.widths).max())
+        return float((np.abs(self.factor.R) @ self.widths).max())
 
     @property
     def _rounding(self) -> float:
@@ -71,84 +67,79 @@ class Ellipsoid:
 
     def standardize(self, w: Array) -> Array:
         """R (w - m), along the last axis."""
-        z: Array = ((w - self.mean) - self._mean_rest) @ self.R.T
-        if self.cancellation > _THIN:
-            usable = np.isfinite(z).all(axis=-1)
-            z[usable] = self._standardize_precisely(w[usable]) @ self.factor.L_inverse.T
-        return z
+        with np.errstate(all="ignore"):
+            z: Array = ((w - self.mean) - self._mean_rest) @ self.factor.R.T
+        if self.cancellation < _THIN:
+            return z
+        points, flat = w.reshape(-1, w.shape[-1]), z.reshape(-1, w.shape[-1])
 
-    def _standardize_precisely(self, w: Array) -> Array:
-        def attempt(kind: type[Matrix]) -> Array:
-            z = (kind.of(w) - kind.of(self.m.midpoint()).T) @ kind.of(self.factor.XtA.midpoint()).T
-            if not (TOLERANCE * np.maximum(norms(z.floats()), 1) >= z.radii().T).all():
-                raise ImpreciseError
-            return z.floats()
+        def precisely(block: Rows, kind: type[Matrix]) -> Array:
+            offsets = kind.of(points[block]) - kind.of(self.m.midpoint()).T
+            Y = offsets @ kind.of(self.factor.XtA.midpoint()).T
+            sizes = np.maximum(norms(Y.floats()), 1)
+            return _vouched(Y.floats() @ self.factor.L_inverse.T, norms(Y.radii()), sizes)
 
-        return escalate(attempt, w.size // 8)
+        return self._mend(flat, np.isfinite(flat).all(axis=1), precisely).reshape(w.shape)
 
     def unstandardize(self, z: Array) -> Array:
-        return self.mean + (z @ self.F.T + self._mean_rest)
+        return self.mean + (z @ self.factor.F.T + self._mean_rest)
 
-    def project(self, rows: Array, unit: float) -> tuple[Array, Array]:
-        """rows m and rows F: the means of rows w, and their loadings on standard normals."""
+    def loadings(self, rows: Array) -> Array:
+        """rows F, which says how rows w depends on standard normals."""
         with np.errstate(all="ignore"):
-            means, loadings, sizes = rows @ self.mean, rows @ self.F, np.abs(rows)
-            widths = norms(loadings)
-            rounding = self._rounding
-            errors = rounding * (sizes @ np.abs(self.mean)), rounding * (sizes @ self.widths)
-            cancelled = ~_accurate(means, widths, *errors, unit)
-        if cancelled.any():
-            means[cancelled], loadings[cancelled] = self._project_precisely(rows[cancelled], unit)
-        return means, loadings
+            loadings: Array = rows @ self.factor.F
+            cancelled = ~_accurate(self._rounding * (np.abs(rows) @ self.widths), norms(loadings))
+        X, L_inverse = self.factor.X, self.factor.L_inverse
 
-    def _project_precisely(self, rows: Array, unit: float) -> tuple[Array, Array]:
-        def attempt(kind: type[Matrix]) -> tuple[Array, Array]:
-            m, Y = (
-                kind.of(rows) @ kind.of(self.m.midpoint()),
-                kind.of(rows) @ kind.of(self.factor.X),
-            )
-            means, loadings = m.floats()[:, 0], Y.floats() @ self.factor.L_inverse.T
-            if not _accurate(means, norms(loadings), m.radii()[:, 0], norms(Y.radii()), unit).all():
-                raise ImpreciseError
-            return means, loadings
+        def precisely(block: Rows, kind: type[Matrix]) -> Array:
+            Y = kind.of(rows[block]) @ kind.of(X)
+            return _vouched(Y.floats() @ L_inverse.T, norms(Y.radii()), norms(Y.floats()))
 
-        try:
-            return escalate(attempt, max(rows.size // 8, rows.shape[1]))
-        except ImpreciseError:
-            raise AccuracyError("the prediction lies outside the range of float64") from None
+        return self._mend(loadings, cancelled, precisely)
 
     def residuals(self, rows: Array, t: Array, sd: Array) -> Array:
         """t - rows m, to twelve digits of the larger of itself and `sd`."""
         with np.errstate(all="ignore"):
             residuals: Array = t - rows @ self.mean
             errors = self._rounding * (np.abs(rows) @ np.abs(self.mean))
-        cancelled = np.flatnonzero(~_accurate(residuals, sd, errors, 0 * sd, 1))
+            cancelled = ~_accurate(errors, np.maximum(np.abs(residuals), sd))
 
-        def attempt(block: np.ndarray, kind: type[Matrix]) -> Array:
+        def precisely(block: Rows, kind: type[Matrix]) -> Array:
             r = kind.of(t[block, None]) - kind.of(rows[block]) @ kind.of(self.m.midpoint())
-            if not _accurate(r.floats()[:, 0], sd[block], r.radii()[:, 0], 0 * sd[block], 1).all():
-                raise ImpreciseError
-            return r.floats()[:, 0]
+            values = r.floats()[:, 0]
+            return _vouched(values, r.radii()[:, 0], np.maximum(np.abs(values), sd[block]))
 
-        for start in range(0, len(cancelled), self._block_rows):
-            block = cancelled[start : start + self._block_rows]
-            residuals[block] = escalate(partial(attempt, block), len(block) * len(self.mean) // 8)
-        return residuals
+        return self._mend(residuals, cancelled, precisely)
 
-    def project_widths(self, rows: Array, unit: float) -> tuple[Array, Array]:
+    def _mend(
+        self, values: Array, wrong: Mask, precisely: Callable[[Rows, type[Matrix]], Array]
+    ) -> Array:
+        """Recompute the rows that float64 got wrong, in as much precision as they need."""
+        wrong_rows, dim = np.flatnonzero(wrong), len(self.mean)
+        for start in range(0, len(wrong_rows), self._block_rows):
+            block = wrong_rows[start : start + self._block_rows]
+            try:
+                values[block] = escalate(partial(precisely, block), max(len(block) * dim // 8, dim))
+            except ImpreciseError:
+                raise AccuracyError("the result lies outside the range of float64") from None
+        return values
+
+    def project(self, rows: Array, unit: float) -> tuple[Array, Array]:
         """The means of rows w and the lengths of their loadings, in O(len(rows)) memory."""
         flat = rows.reshape(-1, len(self.mean))
         means, widths = np.empty((2, len(flat)))
         for start in range(0, len(flat), self._block_rows):
             block = slice(start, start + self._block_rows)
-            means[block], loadings = self.project(flat[block], unit)
-            widths[block] = norms(loadings)
+            widths[block] = width = norms(self.loadings(flat[block]))
+            means[block] = 0 - self.residuals(flat[block], np.zeros_like(width), unit * width)
         return means.reshape(rows.shape[:-1]), widths.reshape(rows.shape[:-1])
 
 
-def _accurate(
-    means: Array, widths: Array, mean_errors: Array, width_errors: Array, unit: float
-) -> np.typing.NDArray[np.bool_]:
-    sizes = np.maximum(np.abs(means), unit * widths)
-    within = (mean_errors <= TOLERANCE / 4 * sizes) & (width_errors <= TOLERANCE / 4 * widths)
-    return within & np.isfinite(sizes)
+def _accurate(errors: Array, sizes: Array) -> Mask:
+    return (errors <= TOLERANCE / 4 * sizes) & np.isfinite(sizes)
+
+
+def _vouched(values: Array, errors: Array, sizes: Array) -> Array:
+    if not _accurate(errors, sizes).all():
+        raise ImpreciseError
+    return values

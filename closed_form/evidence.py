@@ -64,8 +64,8 @@ def maximize_evidence(
         raise ValueError(f"flat must leave a weight for alpha to act on, got all {D}")
     if len(flat) + 2 > N:
         raise ValueError(f"Phi must have at least {len(flat) + 2} rows for alpha and beta, got {N}")
-    source = Source.in_memory(Chunk(Phi, t))
-    s, source = spectrum(source, flat, arrays.labels(names, D))
+    chunk = Chunk(Phi, t)
+    s, source = spectrum(chunk, Source.in_memory(chunk), flat, arrays.labels(names, D))
 
     log_ratio, boundary = _best_log_ratio(s)
     log_noise_sd = s.log_t_unit + float(s.log_misfit(log_ratio) - math.log(s.rows)) / 2
@@ -92,10 +92,11 @@ def maximize_evidence(
 def _best_log_ratio(s: Spectrum) -> tuple[float, Literal["alpha", "beta"] | None]:
     """Every term of the profile bends over about one unit, so a finer grid misses no peak."""
     low, high = s.log_eigenvalues.min() - 40, s.log_eigenvalues.max() + 40
+    limit = low + 10  # here the prior moves the mean by 1e-13 of itself
     if s.leftover > 0:  # a nearly exact fit puts the peak far down
-        low += min(math.log(s.leftover), 0)
+        low += min(math.log(s.leftover / s.rows), 0)
     elif s.rows > len(s.log_eigenvalues):
-        return low - 35, "beta"
+        return limit, "beta"
     grid = np.arange(low, high, 0.25)
     slopes = np.concatenate([s.slope(part) for part in np.array_split(grid, 1 + len(grid) // 512)])
     peaks = np.flatnonzero((slopes[:-1] > 0) & (slopes[1:] <= 0))
@@ -107,10 +108,11 @@ def _best_log_ratio(s: Spectrum) -> tuple[float, Literal["alpha", "beta"] | None
 
     # A peak must beat the limits by more than rounding; on a level profile, noise is the answer.
     margin = 1e-13 * (s.rows + np.abs(s.profile(high)))
-    heights = [s.profile(high) + 2 * margin, s.profile(low) + margin, *s.profile(left)]
+    lowest = -np.inf if s.leftover > 0 else s.profile(low) + margin
+    heights = [s.profile(high) + 2 * margin, lowest, *s.profile(left)]
     best = int(np.argmax(heights))
     if best < 2:
-        return (high + 35, "alpha") if best == 0 else (low - 35, "beta")
+        return (high, "alpha") if best == 0 else (limit, "beta")
     return float(left[best - 2]), None
 
 

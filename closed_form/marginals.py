@@ -108,7 +108,7 @@ class Normal(LocationScale):
 
 @dataclass(frozen=True, eq=False)
 class StudentT(LocationScale):
-    df: float | Array
+    df: float
 
     @property
     def mean(self) -> Array:
@@ -119,10 +119,11 @@ class StudentT(LocationScale):
         return self.scale * np.sqrt(variance_ratio(self.df))
 
     def logpdf(self, x: ArrayLike) -> Array:
-        df = self.df
-        constant = np.log(_special().poch(df / 2, 0.5)) - 0.5 * np.log(df * np.pi)
-        kernel = -(df + 1) / 2 * np.log1p(self._standard(x) ** 2 / df)
-        return np.asarray(constant + kernel - np.log(self.scale))[()]
+        with working_precision():  # for a large df, the gamma functions cancel
+            half = arb(self.df) / 2
+            constant = (half + 0.5).lgamma() - half.lgamma() - (arb.pi() * self.df).log() / 2
+        kernel = -(self.df + 1) / 2 * np.log1p(self._standard(x) ** 2 / self.df)
+        return np.asarray(float(constant) + kernel - np.log(self.scale))[()]
 
     def cdf(self, x: ArrayLike) -> Array:
         return np.asarray(_special().stdtr(self.df, self._standard(x)))[()]
@@ -135,10 +136,9 @@ class StudentT(LocationScale):
         return np.where(p == 0, -np.inf, _special().stdtrit(self.df, p))
 
 
-def variance_ratio(df: float | Array) -> Array:
+def variance_ratio(df: float) -> float:
     """Variance over squared scale of a Student-t: df / (df - 2), where that exists."""
-    with np.errstate(divide="ignore"):
-        return np.where(df > 1, df / np.maximum(df - 2, 0), np.nan)[()]
+    return df / (df - 2) if df > 2 else math.inf if df > 1 else math.nan
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from closed_form import arrays, display, propriety
 from closed_form.arithmetic.ball import Ball
 from closed_form.arithmetic.matrix import TOLERANCE, ImpreciseError, Matrix
-from closed_form.arithmetic.precision import BALL_BITS, escalate, working_precision
+from closed_form.arithmetic.precision import BALL_BITS, MAX_BITS, escalate, working_precision
 from closed_form.arrays import Array
 from closed_form.conjugate import PriorTerms, Solution, conjugate_update
 from closed_form.errors import AccuracyError
@@ -65,12 +65,12 @@ class _Fitted[Marginal: LocationScale](Weights[Marginal]):
         return None if evidence is None else float(evidence.floats()[0, 0])
 
     def _terms[M: Matrix](self, kind: type[M]) -> PriorTerms[M]:
-        """As a prior, the posterior is what is stored: its radii are not carried on."""
+        """As a prior, a posterior is what is stored: its radii are not carried on."""
         state, a_b = self._ellipsoid, self._solution.a_b
         noise = [] if a_b is None else a_b.midpoint().entries()
         return PriorTerms(
             kind.of(state.m.midpoint()),
-            kind.of(state.A.midpoint()),
+            kind.of(state.factor.A.midpoint()),
             0,
             state.factor.log_det().mid(),
             *noise,
@@ -216,7 +216,7 @@ def fit(
         terms = (
             prior._terms(kind, dim, known_noise) if isinstance(prior, Flat) else prior._terms(kind)
         )
-        cheap_digits = kind is Ball and gram.bits >= BALL_BITS[0] and source.read is not None
+        cheap_digits = kind is Ball and gram.bits >= (BALL_BITS[0] if source.read else MAX_BITS)
         tolerance = _SPARE_TOLERANCE if cheap_digits else TOLERANCE
         return conjugate_update(terms, gram.terms(kind, noise), tolerance)
 

@@ -30,7 +30,7 @@ class Prediction[Marginal: LocationScale](Immutable):
     _noise_sd: Array | None
 
     def __init__(self, weights: Weights[Marginal], Phi_star: Array, noise_sd: Array | None) -> None:
-        mean, widths = weights._ellipsoid.project_widths(Phi_star, weights._unit)
+        mean, widths = weights._ellipsoid.project(Phi_star, weights._unit)
         rows = frozen(Phi_star) if len(Phi_star) <= MAX_JOINT else None
         vars(self).update(
             mean=frozen(mean), _widths=widths, _weights=weights, _rows=rows, _noise_sd=noise_sd
@@ -94,7 +94,7 @@ class Prediction[Marginal: LocationScale](Immutable):
                 f"a joint covariance is for at most {MAX_JOINT:,} rows of Phi_star, got "
                 f"{len(self.mean):,}; var and latent_var have no such limit"
             )
-        return self._weights._ellipsoid.project(self._rows, self._weights._unit)[1]
+        return self._weights._ellipsoid.loadings(self._rows)
 
     def __repr__(self) -> str:
         shown: dict[str, Any] = {"mean": self.mean, "latent_sd": self.latent_sd}

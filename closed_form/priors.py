@@ -42,9 +42,9 @@ class Gaussian(Weights[Normal]):
             raise ValueError("a Gaussian needs one of cov, precision and sd, got none")
         super().__init__(mean, *given, flat, names)
 
-    @cached_property
+    @property
     def cov(self) -> Array:
-        return outer(self._ellipsoid.F)
+        return self._cov
 
     @property
     def precision(self) -> Array:
@@ -52,7 +52,8 @@ class Gaussian(Weights[Normal]):
 
     @property
     def sd(self) -> Array:
-        return self._ellipsoid.widths
+        given = self._as_given("sd")
+        return self._ellipsoid.widths if given is None else given.diagonal()
 
     def has_moment(self, order: float) -> bool:
         return True
@@ -121,9 +122,9 @@ class NormalInverseGamma(Weights[StudentT]):
     def sigma(self) -> Sigma:
         return Sigma(self.a, self._unit)
 
-    @cached_property
+    @property
     def unscaled_cov(self) -> Array:
-        return outer(self._ellipsoid.F)
+        return self._cov
 
     @property
     def unscaled_precision(self) -> Array:
@@ -142,7 +143,7 @@ class NormalInverseGamma(Weights[StudentT]):
     @cached_property
     def cov(self) -> Array:
         """b / (a - 1) unscaled_cov. For df <= 2 the diagonal is as `sd`, and the rest is nan."""
-        return self._covariance(self._ellipsoid.F)
+        return self._covariance(self.cov_factor)
 
     @cached_property
     def precision(self) -> Array:

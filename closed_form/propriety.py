@@ -4,6 +4,7 @@ A relation that holds to the last bit of the data counts as exact. 0.1 + 0.2 is 
 but a posterior that rests on that difference describes the rounding and nothing else.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -25,7 +26,7 @@ _PRIME = 2**62 - 57
 
 def require_enough_rows(rows: int, flat: int, a_0: float | None) -> None:
     """Each flat weight uses up a row, and an unknown noise needs a_N > 0."""
-    least = flat if a_0 is None else max(flat, int(flat - 2 * a_0) + 1)
+    least = flat if a_0 is None else max(flat, flat + 1 - math.ceil(2 * min(a_0, 1)))
     if rows < least:
         unknowns = f"{flat} weight{'s' * (flat != 1)}" + " and the noise" * (least > flat)
         raise ImproperPosteriorError(
@@ -76,7 +77,8 @@ def _find_relation(gram: Gram, source: Source, columns: np.ndarray) -> list[int]
             return [column]
     try:
         e = balancing_exponents(G)
-        G = G.ldexp(e + e.T)
+        with working_precision(MAX_BITS):  # an exact matrix must stay so
+            G = G.ldexp(e + e.T)
         suspect = norms(inverse_cholesky(G.floats()).T) > _SUSPECT
     except ImpreciseError:
         return None
@@ -85,7 +87,7 @@ def _find_relation(gram: Gram, source: Source, columns: np.ndarray) -> list[int]
     # Weights can make columns look alike, but never make them dependent.
     if gram.log_beta is not None and (unweighted := source.unweighted()):
         return _find_relation(unweighted, source, columns)
-    if gram.bits == MAX_BITS and gram.log_beta is None and (exact := _exact_relation(G)):
+    if all(entry.is_exact() for entry in G.entries()) and (exact := _exact_relation(G)):
         return columns[exact].tolist()
 
     is_target = columns == gram.dim

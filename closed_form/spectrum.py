@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from closed_form import propriety
+from closed_form.arithmetic.double import exponent
 from closed_form.arithmetic.factor import factorize
 from closed_form.arithmetic.matrix import (
     ROUNDOFF,
@@ -29,9 +30,10 @@ from closed_form.arithmetic.matrix import (
 from closed_form.arithmetic.precision import escalate
 from closed_form.arrays import Array, norms
 from closed_form.errors import AccuracyError
-from closed_form.gram.chunk import Gram
+from closed_form.gram.chunk import Chunk, Gram
 from closed_form.gram.source import Source
 
+_QR_FROM_DIM = 64  # for so wide a Phi that is not very tall, QR of the rows is the shorter way
 _RIDGE = 2.0**-160  # gives a singular Gram matrix a factor, and is far below the data's last bit
 
 
@@ -47,7 +49,7 @@ class Spectrum:
     log_t_unit: float
 
     def shares(self, log_ratio: ArrayLike) -> tuple[Array, Array]:
-        """l_i / (r + l_i) and r / (r + l_i): the data's share of each direction, and the prior's."""
+        """l_i / (r + l_i) and r / (r + l_i): the data's and the prior's share of a direction."""
         odds = np.exp(np.clip(self._log_odds(log_ratio), -700, 700))
         return odds / (1 + odds), 1 / (1 + odds)
 
@@ -69,15 +71,22 @@ class Spectrum:
         return self.log_eigenvalues - np.asarray(log_ratio, dtype=float)[..., None]
 
 
-def spectrum(source: Source, flat: Sequence[int], names: Sequence[str]) -> tuple[Spectrum, Source]:
+def spectrum(
+    chunk: Chunk, source: Source, flat: Sequence[int], names: Sequence[str]
+) -> tuple[Spectrum, Source]:
     """Of what is left once the flat weights are fitted; and the source at the precision reached."""
-    k, D = len(flat), source.first.dim
+    N, D = chunk.Phi.shape
     order = np.array([*flat, *(i for i in range(D + 1) if i not in flat)])
+    if D >= _QR_FROM_DIM and N < 100 * D:
+        Z = chunk.joined()[:, order]
+        exponents = exponent(norms(Z.T))
+        R = np.linalg.qr(np.ldexp(Z, -exponents), mode="r")
+        return _decompose(np.pad(R, [(0, D + 1 - len(R)), (0, 0)]), exponents, len(flat), N), source
     for gram in source.grams():
         propriety.require_independence(gram, source, flat, names, flat_noise=False)
         with suppress(ImpreciseError):
             R, exponents = escalate(partial(_triangle, gram, order), D, gram.bits)
-            return _decompose(R, exponents, k, gram.rows), Source(gram, source.read)
+            return _decompose(R, exponents, len(flat), N), Source(gram, source.read)
     raise AccuracyError("Phi is too ill-conditioned for its evidence to be maximised")
 
 
@@ -87,7 +96,7 @@ def _triangle(gram: Gram, order: np.ndarray, kind: type[Matrix]) -> tuple[Array,
     zero = np.array([square.is_zero() for square in diagonal(G).entries()])
     G = G + kind.of(np.diag(zero.astype(float)))
     e = balancing_exponents(G)
-    R = factorize(G.ldexp(e + e.T) + kind.of(_RIDGE * np.eye(len(e)))).precision_factor()
+    R = factorize(G.ldexp(e + e.T) + kind.of(_RIDGE * np.eye(len(e)))).R.copy()
     R[:, zero], exponents = 0, -e[:, 0]
     if gram.origin is not None:
         origin = np.ldexp(gram.origin[order[:-1]], exponents[:-1] - exponents[-1])

@@ -93,13 +93,8 @@ def summarize(chunks: Chunks | Callable[[], Chunks]) -> Summary:
     """
     if callable(chunks):
         read = partial(_read, chunks)
-        return Summary(reduce_chunks(read(), _streaming_gram), (read,))
+        return Summary(reduce_chunks(read(), quick_gram), (read,))
     return Summary(reduce_chunks(_read(lambda: chunks), thorough_gram), None)
-
-
-def _streaming_gram(chunk: Chunk) -> Gram:
-    """Reading a file twice costs more than any way of summing it."""
-    return thorough_gram(chunk) if chunk.dim < 256 else quick_gram(chunk)
 
 
 def _read(open_chunks: Callable[[], Chunks]) -> Iterator[Chunk]:

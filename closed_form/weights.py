@@ -98,9 +98,10 @@ class Weights[Marginal: LocationScale](Immutable, ABC):
         else:
             block = np.outer(proper, proper)
             A_0 = _symmetric(kind, np.where(block, scale, identity))
-            log_det = PRECISION_POWER[form] * factorize(A_0).log_det()
+            factor = factorize(A_0)
+            log_det = PRECISION_POWER[form] * factor.log_det()
             if form == "cov":
-                A_0 = A_0.solve(kind.of(identity))
+                A_0 = factor.solve(kind.of(identity))
             if self.flat:
                 A_0 = A_0 * kind.of(block.astype(float))
         m_0 = kind.of(np.where(proper, self.mean, 0.0)[:, None])
@@ -113,27 +114,40 @@ class Weights[Marginal: LocationScale](Immutable, ABC):
 
         def attempt(kind: type[Matrix]) -> Ellipsoid:
             terms = self._terms(kind)
-            return Ellipsoid(terms.m_0, terms.A_0, factorize(terms.A_0))
+            return Ellipsoid(terms.m_0, factorize(terms.A_0))
 
         try:
             return escalate(attempt, self.dim)
         except ImpreciseError:
             raise AccuracyError("the prior is too ill-conditioned to be factored") from None
 
+    def _as_given(self, form: str) -> Array | None:
+        """What was given in this form comes back to the last bit."""
+        given_form, scale = vars(self).get("_given", (None, None))
+        if given_form != form or self.flat:
+            return None
+        return frozen(scale if scale.ndim == 2 else scale * np.eye(self.dim))
+
+    @cached_property
+    def _cov(self) -> Array:
+        return outer(self.cov_factor) if (given := self._as_given("cov")) is None else given
+
     @cached_property
     def _precision(self) -> Array:
-        upper = np.triu(self._ellipsoid.A.floats())
+        if (given := self._as_given("precision")) is not None:
+            return given
+        upper = np.triu(self._ellipsoid.factor.A.floats())
         return frozen(upper + np.triu(upper, 1).T)
 
     @property
     def precision_factor(self) -> Array:
         """The upper triangular R with R'R = precision (unscaled, where the noise is unknown)."""
-        return self._ellipsoid.R
+        return self._ellipsoid.factor.R
 
     @property
     def cov_factor(self) -> Array:
         """The upper triangular F = R^-1, with FF' = cov (unscaled, where the noise is unknown)."""
-        return self._ellipsoid.F
+        return self._ellipsoid.factor.F
 
     @abstractmethod
     def _marginal(self, location: Array, width: Array) -> Marginal: ...
@@ -158,7 +172,7 @@ class Weights[Marginal: LocationScale](Immutable, ABC):
     def project(self, rows: ArrayLike) -> Marginal:
         """The distribution of each entry of rows @ w."""
         rows = arrays.points("rows", arrays.finite("rows", rows), self.dim)
-        return self._marginal(*self._ellipsoid.project_widths(rows, self._unit))
+        return self._marginal(*self._ellipsoid.project(rows, self._unit))
 
     def _log_normal(self, z: Array) -> Array:
         log_density: Array = (self._ellipsoid.log_det - self.dim * LOG_2PI - (z**2).sum(-1)) / 2

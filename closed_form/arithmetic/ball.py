@@ -70,6 +70,7 @@ class Ball:
         return type(self)(self.cells * _power_of_two(exponents))
 
     def solve(self, right: Self) -> Self:
+        """self^-1 right, for a positive definite matrix."""
         e = balancing_exponents(self)
         try:
             x = self.ldexp(e + e.T).to_flint().solve(right.ldexp(e).to_flint(), algorithm="precond")

@@ -16,7 +16,6 @@ from closed_form.arithmetic.matrix import (
     Exponents,
     ImpreciseError,
     Matrix,
-    balancing_exponents,
 )
 from closed_form.arrays import Array, norms
 
@@ -155,28 +154,6 @@ class Double:
     def ldexp(self, exponents: Exponents) -> Self:
         factors = np.ldexp(1.0, exponents)
         return self._map(lambda part: part * factors)
-
-    def solve(self, right: Self) -> Self:
-        """Iterative refinement: float64 proposes, and the precise residual corrects."""
-        from scipy.linalg import LinAlgError, cho_factor, cho_solve
-
-        e = balancing_exponents(self)
-        A, b = self.ldexp(e + e.T), right.ldexp(e)
-        try:
-            cholesky = cho_factor(A.high, check_finite=False)
-        except LinAlgError:
-            raise ImpreciseError from None
-        gain = np.abs(cho_solve(cholesky, np.eye(len(e))))
-        if not (gain @ (ROUNDOFF * np.abs(A.high) + A.radius).sum(axis=1)).max() < 0.05:
-            raise ImpreciseError  # refinement need not contract
-        x, residual = self.of(np.zeros(b.shape)), b
-        for _ in range(20):
-            x = (x + self.of(cho_solve(cholesky, residual.high, check_finite=False))).midpoint()
-            residual = b - A @ x
-            if (np.abs(residual.high).max(axis=0) <= 4 * residual.radius.max(axis=0)).all():
-                break
-        radius = 1.1 * gain @ (np.abs(residual.high) + residual.radius)
-        return type(self)(x.high, x.low, radius).ldexp(e)
 
     def midpoint(self) -> Self:
         return type(self)(self.high, self.low, np.broadcast_to(0.0, self.shape))

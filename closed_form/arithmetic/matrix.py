@@ -48,9 +48,6 @@ class Matrix(Protocol):
     def ldexp(self, exponents: Exponents) -> Self:
         """Entry by entry, times 2 ** exponents."""
 
-    def solve(self, right: Self) -> Self:
-        """self^-1 right, for a positive definite matrix."""
-
     def midpoint(self) -> Self: ...
 
     def floats(self) -> Array: ...

@@ -1,5 +1,6 @@
 """What goes into a Gram matrix, and what comes out."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -15,6 +16,8 @@ from closed_form.arithmetic.precision import MAX_BITS, working_precision
 from closed_form.arrays import Array, finite
 from closed_form.conjugate import DataTerms
 from closed_form.noise import Noise
+
+_blas_setting = threading.Lock()  # two callers must not restore each other's limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +94,10 @@ def map_in_threads[T](work: Callable[[Chunk], T], parts: Sequence[Chunk]) -> lis
         return [work(parts[0])]
     from concurrent.futures import ThreadPoolExecutor
 
-    threads = max((library["num_threads"] for library in _blas().info()), default=1)
-    with _blas().limit(limits=1), ThreadPoolExecutor(min(threads, 8)) as pool:
-        return list(pool.map(work, parts))
+    with _blas_setting:
+        threads = max((library["num_threads"] for library in _blas().info()), default=1)
+        with _blas().limit(limits=1), ThreadPoolExecutor(min(threads, 8)) as pool:
+            return list(pool.map(work, parts))
 
 
 @cache

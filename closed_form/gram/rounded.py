@@ -21,10 +21,10 @@ from closed_form.gram.chunk import Chunk, Gram, log_precision, map_in_threads
 _BLOCK = 256
 _BATCH = 8  # blocks that stay in the cache together
 _SPAN = 64 * _BLOCK
-_PILOT_ROWS = 8192
-_SUM_ROUNDING = _BLOCK / 4 * ROUNDOFF  # of a block's sum, when every term rounds the same way
+_PILOT_ROWS = 16384
+_SUM_ROUNDING = _BLOCK / 2 * ROUNDOFF  # of a block's sum, when every term rounds the same way
 _RESIDUAL_ROUNDING = 4 * ROUNDOFF  # of t - Phi origin, relative to the size of its terms
-_CANCELLED = 1 / 32  # stands for the partial sums of a block whose total cancels
+_CANCELLED = 1 / 64  # stands for the partial sums of a block whose total cancels
 
 
 class _Span(NamedTuple):
@@ -75,7 +75,7 @@ def _pilot(chunk: Chunk) -> tuple[Array, bool]:
     dithered_error = _SUM_ROUNDING * np.sqrt(_BLOCK / len(chunk)) * np.sum(gain.sum(axis=0) ** 2)
     if not dithered_error < 1.5 * TOLERANCE:
         raise ImpreciseError
-    undithered_gain = (gain.T @ (np.abs(correlation) + 3 * _CANCELLED) @ gain).sum(axis=0).max()
+    undithered_gain = (gain.T @ (np.abs(correlation) + 5 * _CANCELLED) @ gain).sum(axis=0).max()
     readable = chunk.noise is None and chunk.Phi.flags.forc
     return origin, not (readable and undithered_gain < 20)
 

@@ -84,7 +84,8 @@ def _accumulate(chunk: Chunk, slices: int) -> _Sums:
             Z[:], low = _weigh(Z, weights[0][rows], weights[1][rows])
         count = _cut(Z, pieces, rest)
         S = block[2 : 2 + count].reshape(count * M, -1)
-        products[: count * M, : count * M] += (S @ S.T).astype(np.int64)
+        corner = products[: count * M, : count * M]
+        np.add(corner, S @ S.T, out=corner, dtype=np.int64, casting="unsafe")
         used = max(used, count)
 
         # With Z = slices + R, what the slices leave out of ZZ' is R (Z - R/2)' and its transpose.
@@ -103,7 +104,7 @@ def _accumulate(chunk: Chunk, slices: int) -> _Sums:
         for s in range(2 * used - 1)
     ]
     lengths = np.sqrt(words[0].diagonal()) + np.sqrt(len(chunk))
-    lengths *= (words[0].diagonal() > 0) | (weights is not None)
+    lengths *= words[0].diagonal() > 0
     radius = np.outer(_REMAINDER_ROUNDING * remainder_norms, lengths)
     if weights is not None:
         radius += _WEIGHT_ROUNDING / 2 * np.outer(lengths, lengths)
@@ -119,7 +120,8 @@ def _units(chunk: Chunk, weights: Array | None) -> Exponents:
     if not np.isfinite(largest).all():
         chunk.require_finite()
     in_range = (largest < 1e290) & ((largest > 1e-200) | (largest == 0))
-    if not in_range.all() or (weights is not None and not largest.all()):
+    underflowed = chunk.Phi[:, largest[:-1] == 0].any() or (not largest[-1] and chunk.t.any())
+    if underflowed or not in_range.all():
         raise ImpreciseError
     return exponent(largest) - _BITS
 

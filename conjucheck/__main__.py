@@ -1,0 +1,5 @@
+import sys
+
+from conjucheck.cli import main
+
+sys.exit(main())

@@ -1,0 +1,85 @@
+"""The command line: parse, run one command, and turn whatever happens into an exit status."""
+
+import gc
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from conjucheck.cli.options import build_parser
+from conjucheck.cli.status import Status
+from conjucheck.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run `conjucheck` with `argv`, by default the process's arguments; return the exit status."""
+    if argv is not None:
+        return _run(list(argv))
+    # The process is ours. Collecting garbage during imports and at exit costs a tenth of a run.
+    gc.set_threshold(100_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    status = _run(sys.argv[1:])
+    gc.freeze()
+    return status
+
+
+def _run(argv: list[str]) -> int:
+    try:
+        arguments = build_parser().parse_args(argv)
+        from conjucheck.cli import commands
+
+        # With --json nothing but the object may reach standard output, whoever prints.
+        with redirect_stdout(sys.stderr if getattr(arguments, "json", False) else sys.stdout):
+            outcome = commands.run(arguments, argv)
+        _print(outcome.output)
+        return _complain(outcome.error, outcome.status) if outcome.error else outcome.status
+    except SystemExit as stop:  # from --help and --version
+        if stop.code:
+            raise
+        return Status.PASS
+    except KeyboardInterrupt:
+        return _complain("Interrupted.", Status.INTERRUPTED)
+    except Exception as error:
+        message, status = _explain(error)
+        if "--json" in argv:
+            from conjucheck.result import SCHEMA_VERSION
+
+            _print(json.dumps({"schema_version": SCHEMA_VERSION, "error": message}))
+        return _complain(message, status)
+
+
+def _explain(error: Exception) -> tuple[str, Status]:
+    if isinstance(error, InputError):
+        return str(error), Status.BAD_INPUT
+    if isinstance(error, MemoryError):
+        return "Out of memory: the input is too large for this machine.", Status.BAD_INPUT
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror}.", Status.BAD_INPUT
+    import traceback
+
+    from closed_form import AccuracyError, ImproperPosteriorError
+
+    if isinstance(error, AccuracyError | ImproperPosteriorError):
+        return str(error), Status.BAD_INPUT
+    traceback.print_exception(error)
+    return f"This is a bug in conjucheck, not in your input: {error!r}", Status.INTERNAL_ERROR
+
+
+def _print(output: str) -> None:
+    try:
+        print(output, end="\n" if output else "", flush=True)
+    except BrokenPipeError:  # as under `| head`. The verdict still sets the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _complain(message: str, status: Status) -> int:
+    from conjucheck.text import printable
+
+    lines = "\n".join(map(printable, message.split("\n")))
+    print(f"conjucheck: {'error: ' * (status != Status.INTERRUPTED)}{lines}", file=sys.stderr)
+    return status

@@ -1,0 +1,249 @@
+"""A table and a formula as a regression: Phi and t, in chunks of bounded size."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from conjucheck.errors import InputError
+from conjucheck.inputs.formula import Column, Formula, SumOfColumns, find_column, names_in
+from conjucheck.inputs.limits import MAX_COLUMNS, MAX_VALUES
+from conjucheck.inputs.rows import Kind, Progress, RowReader, Rows
+from conjucheck.inputs.tables import Table, TableOptions, open_table
+from conjucheck.inputs.tables.base import BLOCK_CELLS, Array, Indices
+from conjucheck.progress import Bar
+from conjucheck.text import counted
+
+_BAR_STEPS = 1000
+_SHARED_WITH_NEW_ROWS = {"encoding", "decimal", "missing", "not_missing"}
+
+
+class Encoder(Protocol):
+    names: tuple[str, ...]
+    response_name: str
+
+    def design(self, rows: Rows, table: Table) -> Array: ...
+    def response(self, rows: Rows, table: Table) -> Array: ...
+
+
+class Chunk(NamedTuple):
+    Phi: Array
+    t: Array
+    noise_sd: Array | None
+    x: Array | None  # the one numeric column behind Phi, if there is just one
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Rows to predict at, with the training data's encoding."""
+
+    Phi: Array
+    noise_sd: Array | None
+    x: Array | None
+    unit: str  # "line" or "row"
+    places: Indices
+    notes: Sequence[str]
+
+
+class Dataset:
+    """Use `open_dataset`."""
+
+    def __init__(
+        self,
+        data: Any,
+        text: str,
+        noise_column: str | None,
+        options: TableOptions,
+        bar: Bar,
+        stack: ExitStack,
+    ) -> None:
+        self._options, self._bar = options, bar
+        self.table = table = open_table(data, names_in(text), options, "data")
+        self._noise = noise_column and Column(table.header[find_column(table, noise_column)])
+        self.formula = formula = Formula(text, table, exclude=self._noise or ())
+        if simple := formula.sum_of_columns:
+            response, self._inputs = [simple.response], list(simple.predictors)
+        else:
+            from conjucheck.inputs.terms import Terms
+
+            terms = Terms(formula)
+            sides = (terms.response, terms.predictors)
+            response, self._inputs = (list(formula.columns_in(str(s)).values()) for s in sides)
+        if not response:
+            raise formula.error("expected a column as response.")
+        numeric = [*([simple.response] if simple else []), *([self._noise] if self._noise else [])]
+        columns = [*response, *self._inputs, *numeric]
+        self.reader = self._reader(table, columns, dict.fromkeys(numeric, "numbers"))
+
+        # The first complete rows show which columns hold text, and so whether one pass will do.
+        batches = self._read()
+        first = next(batches)
+        stack.callback(getattr(batches, "close"))  # noqa: B009
+        self._encoder: Encoder
+        self._batches: Callable[[], Iterable[Rows]]
+        if simple and not self.reader.labels:
+            self._encoder = _Columns(simple)
+            passes = chain([chain([first], batches)], iter(self._read, None))
+            self._batches = lambda: next(passes)
+        else:
+            from conjucheck.inputs.encoding import Encoding
+            from conjucheck.inputs.store import stored
+            from conjucheck.inputs.terms import Terms
+
+            store = stack.enter_context(stored(chain([first], batches)))
+            self.reader.refuse_doubtful_categories()
+            bar.start("Learning the encoding", None)
+            self._encoder = Encoding(
+                formula, Terms(formula) if simple else terms, self.reader, store
+            )
+            self._batches = lambda: self._tracked(store.rows(columns))
+        self.names = self._encoder.names
+        if not self.names:
+            raise formula.error("expected at least one predictor or an intercept.")
+        if len(self.names) > MAX_COLUMNS:
+            raise formula.too_wide(len(self.names))
+        only = len(self._inputs) == 1 and self.reader.kinds[self._inputs[0]] == "numbers"
+        self._x = self._inputs[0] if only else None
+
+    def chunks(self) -> Iterator[Chunk]:
+        """One pass over the training rows."""
+        for rows in self._bounded(self._batches()):
+            t = self._encoder.response(rows, self.table)
+            self._require_finite(t[:, None], [self._encoder.response_name], rows, self.table)
+            Phi, noise_sd = self._design(rows, self.table), self._noise_sd(rows, self.table)
+            yield Chunk(Phi, t, noise_sd, self._x and rows.numbers(self._x))
+
+    def whole(self) -> Chunk:
+        """All the training rows at once."""
+        chunks, values = [], 0
+        for chunk in self.chunks():
+            values += chunk.Phi.size
+            if max(values, self.reader.used * len(self.names)) > MAX_VALUES:
+                raise InputError(
+                    f"{self.table.name}: the design matrix would hold over {MAX_VALUES:,} values, "
+                    "the limit for a check. `conjucheck fit` takes any number of rows."
+                )
+            chunks.append(chunk)
+        Phi, t, noise_sd, x = zip(*chunks, strict=True)
+        return Chunk(np.concatenate(Phi), np.concatenate(t), _joined(noise_sd), _joined(x))
+
+    def new_rows(self, data: Any) -> NewRows:
+        """Encode the rows of another table. It needs a header, and no response."""
+        shared: Any = {k: v for k, v in self._options.items() if k in _SHARED_WITH_NEW_ROWS}
+        table = open_table(data, [column.name for column in self._inputs], shared, "predict")
+        columns = list(self._inputs)
+        if self._noise and self._noise.name in table.header:
+            columns.append(self._noise)
+        if not columns:
+            raise self.formula.error("it has no predictor, so new rows have nothing to tell.")
+        reader = self._reader(table, columns, {c: self.reader.kinds[c] for c in columns})
+        batches = list(self._bounded(reader.read()))
+        if reader.used * len(self.names) > MAX_VALUES:
+            raise InputError(
+                f"{table.name}: {counted(reader.used, 'row')} of {len(self.names):,} columns "
+                f"pass the limit of {MAX_VALUES:,} values. Predict them in parts."
+            )
+        return NewRows(
+            Phi=np.concatenate([self._design(rows, table) for rows in batches]),
+            noise_sd=_joined([self._noise_sd(rows, table) for rows in batches]),
+            x=_joined([self._x and rows.numbers(self._x) for rows in batches]),
+            unit=table.unit,
+            places=np.concatenate([rows.places for rows in batches]),
+            notes=reader.notes(),
+        )
+
+    def basis(self, x: Array) -> Array:
+        """Phi at other values of the one numeric column behind it."""
+        assert self._x is not None
+        values = np.asarray(x, dtype=np.float64)
+        return self._encoder.design(Rows(np.arange(len(values)), {self._x: values}), self.table)
+
+    @staticmethod
+    def _reader(table: Table, columns: Iterable[Column], kinds: dict[Column, Kind]) -> RowReader:
+        return RowReader(table, {c: find_column(table, c.name) for c in columns}, kinds)
+
+    def _progress(self, description: str) -> Progress:
+        self._bar.start(description, _BAR_STEPS)
+        shown = 0
+
+        def advance_to(share: float) -> None:
+            nonlocal shown
+            self._bar.advance(int(share * _BAR_STEPS) - shown)
+            shown = int(share * _BAR_STEPS)
+
+        return advance_to
+
+    def _read(self) -> Iterator[Rows]:
+        return self.reader.read(self._progress("Reading"))
+
+    def _tracked(self, batches: Iterable[Rows]) -> Iterator[Rows]:
+        progress, done = self._progress("Encoding"), 0
+        for rows in batches:
+            yield rows
+            done += len(rows)
+            progress(done / self.reader.used)
+
+    def _bounded(self, batches: Iterable[Rows]) -> Iterator[Rows]:
+        """A few columns can expand to thousands. Keep each chunk small, yet taller than wide."""
+        step = max(2 * BLOCK_CELLS // len(self.names), len(self.names))
+        for rows in batches:
+            for start in range(0, len(rows), step):
+                yield rows[start : start + step]
+
+    def _design(self, rows: Rows, table: Table) -> Array:
+        Phi = self._encoder.design(rows, table)
+        self._require_finite(Phi, self.names, rows, table)
+        return Phi
+
+    def _noise_sd(self, rows: Rows, table: Table) -> Array | None:
+        if not self._noise or self._noise not in rows.cells:
+            return None
+        sd = rows.numbers(self._noise)
+        if sd.min() <= 0:
+            raise InputError(
+                f"{table.at(rows.places[sd.argmin()])}: expected a positive noise sd in column "
+                f"{self._noise.name!r}, got {sd.min():g}."
+            )
+        return sd
+
+    @staticmethod
+    def _require_finite(values: Array, names: Sequence[str], rows: Rows, table: Table) -> None:
+        if not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
+            raise InputError(
+                f"{table.at(rows.places[row])}: expected a finite value of {names[column]}, got "
+                f"{values[row, column]}. Change the formula, or remove the {table.unit}."
+            )
+
+
+class _Columns:
+    """The encoding of a sum of numeric columns: they are the design matrix."""
+
+    def __init__(self, formula: SumOfColumns) -> None:
+        self._formula = formula
+        self.names = ("Intercept",) * formula.intercept + tuple(c.name for c in formula.predictors)
+        self.response_name = formula.response.name
+
+    def design(self, rows: Rows, table: Table) -> Array:
+        ones = [np.ones(len(rows))] * self._formula.intercept
+        return np.array([*ones, *map(rows.numbers, self._formula.predictors)]).T
+
+    def response(self, rows: Rows, table: Table) -> Array:
+        return rows.numbers(self._formula.response)
+
+
+@contextmanager
+def open_dataset(
+    data: Any, formula: str, noise_column: str | None, options: TableOptions, bar: Bar
+) -> Iterator[Dataset]:
+    """Read as much of `data` as it takes to know the weights. Within the block, read the rest."""
+    with ExitStack() as stack:
+        yield Dataset(data, formula, noise_column, options, bar, stack)
+
+
+def _joined(parts: Sequence[Array | None]) -> Array | None:
+    present = [part for part in parts if part is not None]
+    return np.concatenate(present) if present else None

@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from conjucheck.errors import InputError as InputError
     from conjucheck.examples import battery as battery
     from conjucheck.examples import builtin_problem as builtin_problem
+    from conjucheck.inputs import Fit as Fit
+    from conjucheck.inputs import fit as fit
+    from conjucheck.inputs import read_draws as read_draws
+    from conjucheck.inputs import read_prior as read_prior
+    from conjucheck.inputs import read_problem as read_problem
+    from conjucheck.posterior_result import PosteriorResult as PosteriorResult
     from conjucheck.problem import Problem as Problem
     from conjucheck.result import Blame as Blame
     from conjucheck.result import Result as Result
@@ -22,7 +28,9 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that the pytest plugin and --help start at once.
 _HOMES = {
     "Blame": "result",
+    "Fit": "inputs",
     "InputError": "errors",
+    "PosteriorResult": "posterior_result",
     "Problem": "problem",
     "Result": "result",
     "Verdict": "result",
@@ -33,6 +41,10 @@ _HOMES = {
     "check_function": "checks.function",
     "compare": "checks.sampler.compare",
     "exact": "checks.model",
+    "fit": "inputs",
+    "read_draws": "inputs",
+    "read_prior": "inputs",
+    "read_problem": "inputs",
 }
 __all__ = list(_HOMES)
 

@@ -46,10 +46,12 @@ class Problem:
         names: Sequence[str] | None = None,
         label: str = "",
         rows_dropped: int = 0,
+        notes: Sequence[str] = (),
     ) -> None:
         self.prior = cf.Flat() if prior is None else prior
         self.label = label
         self.rows_dropped = rows_dropped
+        self.notes = tuple(notes)  # how the data were read; every result repeats them
         given = {"sd": noise_sd, "variance": noise_variance, "precision": noise_precision}
         keywords: dict[str, Any] = {f"noise_{form}": value for form, value in given.items()}
         # This also validates every argument that it takes.
@@ -188,8 +190,8 @@ class Problem:
             given = pymc_models.Prior(noise=None if self.noise_is_known else prior.noise)
         else:
             form, scale = prior.given
-            shape = {"a": prior.a, "b": prior.b} if isinstance(prior, cf.NormalInverseGamma) else {}
-            given = pymc_models.Prior(prior.mean, form, scale, prior.flat, **shape)
+            a, b = (prior.a, prior.b) if isinstance(prior, cf.NormalInverseGamma) else (None, None)
+            given = pymc_models.Prior(prior.mean, form, scale, prior.flat, a, b)
         return pymc_models.Regression(
             self.Phi, self.t, given, self.noise, self.Phi_star, self.noise_star, self.names
         )

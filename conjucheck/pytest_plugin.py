@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import random
 import re
 import shlex
@@ -119,10 +120,11 @@ class Crosscheck:
         self._false_alarm = session.false_alarm / len(session.tests)
         self._calls = 0
         self.seed = self._seed()
+        path = os.path.relpath(item.path, item.config.invocation_params.dir)
         self.replay = shlex.join(
             [
                 "pytest",
-                item.config.cwd_relative_nodeid(item.nodeid),
+                f"{path}::{item.nodeid.partition('::')[2]}",
                 f"--crosscheck-seed={session.seed}",
                 f"--crosscheck-false-alarm={self._false_alarm!r}",
             ]
@@ -130,18 +132,22 @@ class Crosscheck:
 
     def check(self, problem: conjucheck.Problem, **options: Any) -> PosteriorResult:
         __tracebackhide__ = True
-        defaults = {"false_alarm": self._next_share(), "seed": self._seed(), "progress": False}
+        defaults: dict[str, Any] = {
+            "false_alarm": self._next_share(),
+            "seed": self._seed(),
+            "progress": False,
+        }
         return self._require_pass(conjucheck.check(problem, **defaults | options))
 
     def compare(self, target: Any, draws: Any, **options: Any) -> PosteriorResult:
         __tracebackhide__ = True
-        defaults = {"false_alarm": self._next_share()}
+        defaults: dict[str, Any] = {"false_alarm": self._next_share()}
         return self._require_pass(conjucheck.compare(target, draws, **defaults | options))
 
     def check_function(self, function: Any, **options: Any) -> Result:
         __tracebackhide__ = True
         self._calls += 1
-        defaults = {"seed": self._seed()}
+        defaults: dict[str, Any] = {"seed": self._seed()}
         return self._require_pass(conjucheck.check_function(function, **defaults | options))
 
     def check_derivation(self, path: str | Path, **options: Any) -> Result:

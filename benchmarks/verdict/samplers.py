@@ -117,3 +117,28 @@ def noise_gibbs(
         scale = exact.b + (z**2).sum(axis=1) / 2
         sigmas[:, step] = sigma = np.sqrt(scale / rng.gamma(shape, size=chains))
     return {"w": w[:, -draws:], "sigma": sigmas[:, -draws:]}
+
+
+def one_slow_direction(problem: Problem, draws: int, seed: int) -> Draws:
+    """Independent in every direction but one, which no coordinate shows on its own."""
+    rho = np.where(np.arange(problem.dim) == 0, 0.95, 0.0)
+    z = whitened(problem, autoregressive(problem, draws, seed, rho=rho))
+    turn = np.linalg.qr(np.ones((problem.dim, problem.dim)) + np.eye(problem.dim, k=1))[0]
+    return from_normals(problem.exact, z @ turn.T)
+
+
+def mirrored(problem: Problem, draws: int, seed: int) -> Draws:
+    """Antithetic pairs: two chains, and their reflections through the centre."""
+    z = whitened(problem, autoregressive(problem, draws, seed, rho=0.3, chains=2))
+    return from_normals(problem.exact, np.concatenate([z, -z]))
+
+
+def resampled(problem: Problem, draws: int, seed: int) -> Draws:
+    """Exact draws, resampled with replacement, as the last step of SMC leaves them."""
+    picks = np.random.default_rng([seed, 1]).integers(2 * draws, size=(4, draws))
+    pool = autoregressive(problem, 2 * draws, seed, chains=1)
+    return {name: values[0][picks] for name, values in pool.items()}
+
+
+def whitened(problem: Problem, draws: Draws) -> Array:
+    return problem.exact.whiten(*draws.values())

@@ -51,7 +51,9 @@ def sampled_moments(evidence: Evidence, view: str) -> Moments:
         return Moments(mean, sd, None)
     i, j = np.triu_indices(len(mean), 1)
     product = evidence.estimates[view, "pair"].value + exact[i, j] * (square[i] + square[j]) / 2
-    pairs = (product - mean[i] * mean[j]) / (sd[i] * sd[j]).clip(min=1e-300)
+    moves = sd > 1e-6 * np.sqrt(square.clip(min=0))  # otherwise the sd is rounding error
+    scale = np.where(moves[i] & moves[j], sd[i] * sd[j], np.inf)
+    pairs = (product - mean[i] * mean[j]) / scale
     correlation = np.eye(len(mean))
     correlation[i, j] = correlation[j, i] = pairs.clip(-1, 1)
     return Moments(mean, sd, correlation)
@@ -98,7 +100,8 @@ def draws_needed(evidence: Evidence, tolerance: float, miss_rate: float = MISS_R
         if found.df:
             # The largest of many noisy variances overstates the largest true one.
             noise = 1 + math.sqrt(2 * math.log(len(found.variance)) / found.df)
-            per_draw = max(found.variance.max() / noise, found.variance.mean()) * evidence.draws
+            per_draw = float(max(found.variance.max() / noise, found.variance.mean()))
+            per_draw *= evidence.draws
         else:
             per_draw = evidence.mixing.timescale
         needed = max(needed, per_draw * (width / room) ** 2)

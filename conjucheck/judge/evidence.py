@@ -66,8 +66,11 @@ def whitened_view(dim: int) -> View:
     return View(WHITENED, np.eye(dim))
 
 
-def gather(samples: Sequence[Sample]) -> Evidence:
-    """Reduce several views of the same draws. The first is the whitened one."""
+def gather(samples: Sequence[Sample], grid: float = 0.0) -> Evidence:
+    """Reduce several views of the same draws. The first is the whitened one.
+
+    `grid` is how far rounding can have moved a whitened coordinate of a single draw.
+    """
     whitened = samples[0]
     z = whitened.values
     for sample in samples:
@@ -75,8 +78,7 @@ def gather(samples: Sequence[Sample]) -> Evidence:
             np.nan_to_num(sample.values, copy=False, nan=_FARTHEST)
             np.clip(sample.values, -_FARTHEST, _FARTHEST, out=sample.values)
     draws = z[0].size
-    grid = min(1.0, math.sqrt(whitened.rounding))
-    mixing = measure_mixing(z, continuous=grid < 1e-3 and draws * grid ** len(z) < 0.01)
+    mixing = measure_mixing(z, continuous=draws * min(1.0, grid) ** min(len(z), 2) < 0.05)
     estimates = {
         (sample.view.name, name): found
         for sample in samples

@@ -93,7 +93,7 @@ def _states(values: Array) -> NDArray[np.uint64]:
     hashes = np.zeros(values[0].size, np.uint64)
     for column in values[:16]:
         hashes = _mix(hashes, column.ravel().view(np.uint64))
-    return hashes[np.concatenate([[True], hashes[1:] != hashes[:-1]])]
+    return hashes.compress(np.concatenate([[True], hashes[1:] != hashes[:-1]]))
 
 
 def _windows(states: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -105,8 +105,9 @@ def _windows(states: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 def _mix(hashes: NDArray[np.uint64], more: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    mixed = (hashes ^ more) * np.uint64(0x9E3779B97F4A7C15)
-    return mixed ^ (mixed >> np.uint64(29))
+    mixed: NDArray[np.uint64] = (hashes ^ more) * np.uint64(0x9E3779B97F4A7C15)
+    mixed ^= mixed >> np.uint64(29)
+    return mixed
 
 
 def _repeated_share(hashes: NDArray[np.uint64]) -> float:

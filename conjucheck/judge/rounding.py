@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 type Array = NDArray[np.float64]
 
 _VALUES_READ = 100
+_TINY = 1e-290
 _MOST_DECIMAL_DIGITS = 13  # with more, a decimal cannot be told from an arbitrary float64
 _FLOAT32_DIGITS = 9  # the most that printing a float32 takes
 
@@ -13,7 +14,7 @@ _FLOAT32_DIGITS = 9  # the most that printing a float32 takes
 def rounding_steps(values: Array) -> Array:
     """The typical gap between neighbouring stored values, for each column of (draw, column)."""
     x = np.abs(values[:: max(1, len(values) // _VALUES_READ)])
-    x = np.where(x > 1e-290, x, np.maximum(x.max(axis=0), 1e-290))  # a zero shows no digits
+    x = np.where(x > _TINY, x, np.maximum(x.max(axis=0), _TINY))  # a zero shows no digits
 
     fraction, exponent = np.frexp(x)
     mantissas = np.bitwise_or.reduce(np.ldexp(fraction, 53).astype(np.int64))
@@ -31,15 +32,15 @@ def rounding_steps(values: Array) -> Array:
     decimal = np.maximum(decimal, (digits.max(axis=0) <= _FLOAT32_DIGITS) * x * 2.0**-23)
     steps = np.maximum(binary, np.where(fits.any(axis=0).all(axis=0), decimal, 0))
     largest = steps.max(axis=0)
-    typical: Array = largest * np.sqrt(((steps / largest) ** 2).mean(axis=0))
-    return typical
+    typical = largest * np.sqrt(((steps / largest) ** 2).mean(axis=0))
+    # A column of zeros may be one of small values, printed with the other columns' decimals.
+    found: Array = np.where(x.max(axis=0) > _TINY, typical, typical.max())
+    return found
 
 
-def rounding_effect(shifts: Array) -> float:
-    """How far rounding can move the average of a standardised quantity.
+def effect_on_averages(shift: float) -> float:
+    """How far rounding can move the average of a quantity whose draws it moves by `shift` sds.
 
-    `shifts[j, i]` is what half a step in stored column j does to quantity i. Where the steps are
-    fine, rounding errors average out and only their square remains (Sheppard's correction).
+    Fine rounding errors average out, and only their square remains (Sheppard's correction).
     """
-    worst = float(np.abs(shifts).sum(axis=0).max())
-    return worst * min(1.0, worst)
+    return shift * min(1.0, shift)

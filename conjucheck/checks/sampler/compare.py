@@ -34,7 +34,7 @@ def compare(
     matched, notes = match_draws(draws, exact.wanted(), variables)
     options = f", variables={dict(variables)}" if variables else ""
     fields: dict[str, Any] = {
-        "notes": tuple(notes),
+        "notes": (*(exact.problem.notes if exact.problem else ()), *notes),
         "tolerance": tolerance,
         "false_alarm": false_alarm,
         "replay": f"cc.compare({'problem' if exact.problem else 'target'}, draws{options}, "

@@ -1,6 +1,6 @@
 """Draws in the one layout that the checks use."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -44,8 +44,7 @@ class Draws:
         length = max(1, total // self.chains)
         if length >= self.w.shape[1]:
             return self
-        arrays = (getattr(self, field.name) for field in fields(self))
-        return type(self)(*(None if a is None else a[:, :length].copy() for a in arrays))
+        return replace(self, **{k: a[:, :length] for k, a in vars(self).items() if a is not None})
 
     def to_datatree(self, names: tuple[str, ...], Phi_star: Array | None) -> Any:
         import xarray as xr

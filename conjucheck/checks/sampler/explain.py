@@ -1,6 +1,7 @@
 """What is off in failed draws, in the user's terms."""
 
 import numpy as np
+from scipy import special
 
 from conjucheck.checks.sampler.comparisons import shown_scales
 from conjucheck.checks.sampler.draws import Array
@@ -11,8 +12,7 @@ from conjucheck.judge.evidence import WHITENED, Evidence
 from conjucheck.posterior_result import Comparison
 from conjucheck.text import printable
 
-_CLEAR_Z = 4.0  # among many comparisons, smaller ones are as likely noise as not
-_CLEAR_P = 0.01
+_CLEAR_P = 0.005  # over all comparisons; a weaker sign may be noise, and would mislead
 _TERMS_SHOWN = 4
 
 
@@ -31,6 +31,11 @@ def explain(target: Target, evidence: Evidence, comparisons: tuple[Comparison, .
     return [printable(clause) for clause in (*clauses, _worst_direction(target, evidence))]
 
 
+def _clear_z(target: Target) -> float:
+    count = len(target.names)
+    return float(-special.ndtri(_CLEAR_P / (count * (count + 3) + 40)))
+
+
 def _typical_radius(evidence: Evidence) -> float:
     return float(np.sqrt(evidence.dim * (1 + evidence.estimates[WHITENED, "spread"].value[0])))
 
@@ -46,7 +51,7 @@ def _common_scale(target: Target, evidence: Evidence) -> str | None:
     for view in (WHITENED, shown_scales(target, evidence)[0].view.name):
         variances = sampled_moments(evidence, view).sd[:count] ** 2
         errors = evidence.estimates[view, "square"].standard_error[:count] * min(1, factor**2)
-        if (np.abs(variances - factor**2) > _CLEAR_Z * errors).any():
+        if (np.abs(variances - factor**2) > _clear_z(target) * errors).any():
             return None
     return f"every sd is {_size(factor)}"
 
@@ -63,7 +68,8 @@ def _size(ratio: float) -> str:
 def _worst_of_each_kind(
     target: Target, comparisons: tuple[Comparison, ...], *, skip_sds: bool
 ) -> list[str]:
-    clear = [c for c in comparisons if abs(c.z) >= _CLEAR_Z]
+    least = _clear_z(target)
+    clear = [c for c in comparisons if abs(c.z) >= least]
     widths = {c.name: c.exact for c in comparisons if c.kind in ("sd", "spread")}
     own = [c for c in clear if not c.name.startswith(("f_*[", "t_*["))]
     groups: dict[tuple[str, bool], list[Comparison]] = {}

@@ -30,6 +30,7 @@ class Source:
     draw: Callable[[int, int, Tick | None], Draws]  # (draws in each chain, seed, tick)
     notes: list[str] = field(default_factory=list)
     versions: Mapping[str, str] = field(default_factory=dict)
+    predicts: bool = False  # PyMC draws the predictions, so a mismatch in them alone is ours
 
 
 def own_model(problem: Problem, *, nuts: str, literal: bool) -> Source | PosteriorResult:
@@ -48,12 +49,12 @@ def own_model(problem: Problem, *, nuts: str, literal: bool) -> Source | Posteri
         return failure(target, Blame.DERIVATION, clause, None, versions=versions)
 
     def draw(length: int, seed: int, tick: Tick | None) -> Draws:
-        tree = sampler.sample(length, seed, progress=tick)
+        tree: Any = sampler.sample(length, seed, progress=tick)
         found = {name: a.values for group in tree.children.values() for name, a in group.items()}
         return Draws(**found)
 
     argument = (", literal=True" if literal else "") + _nuts_argument(nuts)
-    return Source(target, sampler.description, argument, draw, versions=versions)
+    return Source(target, sampler.description, argument, draw, versions=versions, predicts=True)
 
 
 def _density_gap(target: Target, log_density: Callable[..., tuple[Any, Any]]) -> float:
@@ -95,7 +96,7 @@ def user_model(
     sampler = pymc_models.ModelSampler(model, nuts=nuts)
 
     def draw(length: int, seed: int, tick: Tick | None) -> Draws:
-        tree = sampler.sample(length, seed, progress=tick)
+        tree: Any = sampler.sample(length, seed, progress=tick)
         found = inspection.extract(tree)
         diverging = tree["sample_stats"]["diverging"].values
         return Draws(found["w"], found.get("sigma"), diverging=diverging)

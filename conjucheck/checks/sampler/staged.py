@@ -84,7 +84,7 @@ def check(
         else:
             source = sources.own_model(problem, nuts=nuts, literal=literal)
         if isinstance(source, PosteriorResult):
-            return source
+            return replace(source, notes=(*problem.notes, *source.notes))
         run = _Run(source, seed, tolerance, false_alarm, max_draws, bar)
         result = run.decide()
 
@@ -98,7 +98,7 @@ def check(
         tolerance=tolerance,
         false_alarm=false_alarm,
         stages=tuple(run.stages),
-        notes=tuple(source.notes),
+        notes=(*problem.notes, *source.notes),
         versions=versions() | dict(source.versions),
         replay=f"cc.check(problem{source.argument}, seed={seed}{changed})",
     )
@@ -157,7 +157,7 @@ class _Run:
                 schedule.miss_rate(count - 1),
             )
             if self._strikes >= self.schedule.strikes:
-                return assessment.result(blame=Blame.SAMPLER)
+                return assessment.result(blame=self._blame(pooled))
             obstacle = self._doubt(assessment) or assessment.obstacle()
             needed = draws_needed(pooled, self.tolerance, schedule.miss_rate(count))
             spent = count == schedule.MAX_STAGES or self.max_draws - self.used < self.chains * 20
@@ -170,6 +170,22 @@ class _Run:
                 needed=needed if evidence.measurable else math.inf,
                 suspicious=stage.suspicious,
             )
+            if self._worst.p_value < schedule.UNFORGIVABLE and not stage.suspicious:
+                size = self._worst.draws  # no pass is left to reach, so try many seeds instead
+
+    def _blame(self, evidence: Evidence) -> Blame:
+        parameters = {
+            (view, family): found
+            for (view, family), found in evidence.estimates.items()
+            if not view.startswith(("f_star", "t_star"))
+        }
+        p_value = find_discrepancy(replace(evidence, estimates=parameters)).p_value
+        only_predictions = self.source.predicts and p_value > self.schedule.level
+        return Blame.DERIVATION if only_predictions else Blame.SAMPLER
+
+    @property
+    def _worst(self) -> Stage:
+        return min(self.stages, key=lambda stage: stage.p_value)
 
     @property
     def _strikes(self) -> int:
@@ -178,7 +194,11 @@ class _Run:
     def _affordable(self, size: float) -> int:
         """Keep enough of the budget for the stages that a failure would still need."""
         left = self.max_draws - self.used
-        return math.ceil(min(size, left / (self.schedule.strikes - self._strikes)))
+        most = left / (self.schedule.strikes - self._strikes)
+        if not self.stages or self.stages[-1].suspicious:
+            return math.ceil(min(size, most))
+        size = min(size, max(most, self.stages[-1].draws))  # but do not dwindle to nothing
+        return left if left < 1.5 * size else math.ceil(size)
 
     def _too_slow(self, evidence: Evidence) -> bool:
         """Whether even the whole budget would hold too few effective draws."""
@@ -187,7 +207,7 @@ class _Run:
 
     def _doubt(self, assessment: Assessment) -> Obstacle | None:
         """A discrepancy that is not confirmed yet also rules out a pass."""
-        worst = min(self.stages, key=lambda stage: stage.p_value)
+        worst = self._worst
         if worst.p_value < schedule.UNFORGIVABLE and not self.stages[-1].suspicious:
             reason = (
                 f"those from seed {', '.join(map(str, worst.seeds))} were far off, "
@@ -244,7 +264,7 @@ class _Run:
 
     def _require_fresh(self, draws: Draws) -> None:
         start = fingerprints(np.moveaxis(draws.w[:, :250], 2, 0))
-        if np.isin(start, self.seen).sum() > max(5, len(start) / 20):
+        if np.isin(start, self.seen).sum() > max(10, len(start) / draws.chains / 2):
             raise InputError(
                 "sampler: two different seeds gave the same draws, so the seed was ignored. "
                 "Use it for every random number, as in np.random.default_rng(seed)."

@@ -12,7 +12,7 @@ from conjucheck.checks.sampler.draws import MAX_WEIGHTS, Array, Draws
 from conjucheck.checks.sampler.matching import Wanted
 from conjucheck.errors import InputError
 from conjucheck.judge.evidence import Evidence, Sample, View, gather, whitened_view
-from conjucheck.judge.rounding import rounding_effect, rounding_steps
+from conjucheck.judge.rounding import effect_on_averages, rounding_steps
 from conjucheck.problem import Problem
 
 # Just above 4 the fourth moments exist, but no feasible run could estimate an sd.
@@ -81,43 +81,41 @@ class Target:
 
     def evidence(self, draws: Draws) -> Evidence:
         with np.errstate(over="ignore", invalid="ignore"):  # absurd draws are clipped, and fail
-            samples = self._samples(draws)
-        return gather(samples)
+            half_steps = rounding_steps(draws.w.reshape(draws.total, -1)) / 2
+            low_sigma, sigma_shift = 1.0, 0.0
+            if isinstance(self.exact, cf.NormalInverseGamma):
+                assert draws.sigma is not None
+                low_sigma, high_sigma = self.exact.sigma.quantile(np.array([0.16, 0.84]))
+                step = rounding_steps(draws.sigma.reshape(-1, 1))[0]
+                sigma_shift = step / (high_sigma - low_sigma)
 
-    def _samples(self, draws: Draws) -> list[Sample]:
-        steps = rounding_steps(draws.w.reshape(draws.total, -1))
-        sizes = _ARITHMETIC * np.abs(self.exact.mean)
-        low_sigma, sigma_shift = 1.0, 0.0
-        if isinstance(self.exact, cf.NormalInverseGamma):
-            assert draws.sigma is not None
-            low, high = self.exact.sigma.quantile(np.array([0.16, 0.84]))
-            low_sigma = float(low)
-            sigma_shift = float(rounding_steps(draws.sigma.reshape(-1, 1))[0] / (high - low))
+            z = _columns_first(self.whiten(draws))
+            slopes = np.abs(self.exact.precision_factor.T) / low_sigma
+            grid = float((half_steps @ slopes).max() + sigma_shift)
+            samples = [Sample(whitened_view(len(z)), z, self._rounding(grid, slopes))]
+            sources = self._sources(draws)
+            for scale in self.scales:
+                if scale.source not in sources:
+                    continue
+                stored, slopes = sources[scale.source][scale.columns], self._slopes(scale)
+                shifts = half_steps @ slopes + sigma_shift
+                if scale.source.endswith("_star") and getattr(draws, scale.source) is not None:
+                    shifts += rounding_steps(stored.reshape(len(stored), -1).T) / 2 / scale.width
+                values = stored - scale.location[:, None, None]
+                values /= scale.width[:, None, None]
+                if scale.given_sigma and draws.sigma is not None:
+                    values *= self._typical_sigma / draws.sigma
+                samples.append(Sample(scale.view, values, self._rounding(shifts.max(), slopes)))
+        return gather(samples, grid)
 
-        def rounding(slopes: Array, steps: Array = steps) -> float:
-            """`slopes[j, i]` is how quantity i changes with weight j."""
-            stored = rounding_effect(steps[:, None] / 2 * slopes) + rounding_effect(
-                np.array([[sigma_shift]])
-            )
-            return stored + float((sizes @ np.abs(slopes)).max()) + self.rounding + _EXACT_ERROR
+    def _rounding(self, shift: float, slopes: Array) -> float:
+        """Stored digits move each draw by up to `shift`; arithmetic may move them all alike.
 
-        z = _columns_first(self.whiten(draws))
-        slopes = self.exact.precision_factor.T / low_sigma
-        samples = [Sample(whitened_view(len(z)), z, rounding(slopes))]
-        sources = self._sources(draws)
-        for scale in self.scales:
-            if (stored := sources.get(scale.source)) is None:
-                continue
-            values = stored[scale.columns] - scale.location[:, None, None]
-            values /= scale.width[:, None, None]
-            if scale.given_sigma:
-                values *= self._typical_sigma / draws.sigma
-            effect = rounding(self._slopes(scale))
-            if scale.source in ("f_star", "t_star") and getattr(draws, scale.source) is not None:
-                own = rounding_steps(stored[scale.columns].reshape(len(values), -1).T)
-                effect += rounding_effect((own / 2 / scale.width)[None])
-            samples.append(Sample(scale.view, values, effect))
-        return samples
+        `slopes[j, i]` is the size of quantity i's derivative by weight j.
+        """
+        arithmetic = (_ARITHMETIC * np.abs(self.exact.mean) @ slopes).max()
+        total = effect_on_averages(shift) + arithmetic + self.rounding + _EXACT_ERROR
+        return float(total)
 
     def _sources(self, draws: Draws) -> dict[str, Array]:
         sources = {"w": _columns_first(draws.w)}
@@ -137,7 +135,7 @@ class Target:
             return np.diag(1 / scale.width)
         if scale.source == "sigma" or self.problem is None:
             return np.zeros((len(self.names), 1))
-        slopes: Array = self.problem.Phi_star[self._points][scale.columns].T / scale.width
+        slopes: Array = np.abs(self.problem.Phi_star[self._points][scale.columns].T) / scale.width
         return slopes
 
     @cached_property

@@ -30,7 +30,7 @@ def compare(
     confidence, no mean (in sds), sd (relatively) or correlation is off by more than `tolerance`.
     """
     require_rates(tolerance, false_alarm)
-    exact = Target.of(target)
+    exact = Target.of(target, draws.shape[2] if getattr(draws, "ndim", 0) == 3 else 1)
     matched, notes = match_draws(draws, exact.wanted(), variables)
     options = f", variables={dict(variables)}" if variables else ""
     fields: dict[str, Any] = {

@@ -44,7 +44,8 @@ class Target:
     rounding: float = 0.0  # what the sampler says its own arithmetic does to a draw, in sds
 
     @classmethod
-    def of(cls, target: object) -> Self:
+    def of(cls, target: object, dim: int = 1) -> Self:
+        """`dim` sizes a distribution that was given by scalars alone."""
         problem = target if isinstance(target, Problem) else None
         exact = problem.exact if problem else target
         if not isinstance(exact, cf.Gaussian | cf.NormalInverseGamma):
@@ -55,7 +56,7 @@ class Target:
         if exact.flat:
             raise InputError("expected a proper distribution; got one that is flat in some weights")
         if np.ndim(exact.mean) == 0:
-            exact = exact.broadcast(1)
+            exact = exact.broadcast(dim)
         if exact.dim > MAX_WEIGHTS:
             raise InputError(f"draws are judged for up to {MAX_WEIGHTS:,} weights; got {exact.dim}")
         default = tuple(f"w[{i}]" for i in range(exact.dim))

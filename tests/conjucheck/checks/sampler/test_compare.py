@@ -35,6 +35,8 @@ def test_exact_draws_pass_against_a_problem_or_a_distribution(target):
 def test_a_scalar_gaussian_is_a_target():
     draws = np.random.default_rng(0).normal(3, 2, (4, 1000))
     assert cc.compare(cf.Gaussian(3, sd=2), draws)
+    assert cc.compare(cf.Gaussian(0, sd=1), independent(1000))
+    assert cc.compare(cf.Gaussian(0, cov=np.eye(3)), independent(1000))
     assert cc.compare(cf.Gaussian(3, cov=2), draws).verdict == "fail"
 
 

@@ -75,7 +75,7 @@ class Local(Basis):
         offsets = [(x[:, [k]] - self.centers[:, k]) / self.width for k in range(x.shape[1])]
         if self.shape == "gaussian":
             return np.asarray(np.exp(-0.5 * sum(offset**2 for offset in offsets)))
-        return 1 / (1 + np.exp(-offsets[0]))
+        return np.asarray(1 / (1 + np.exp(-offsets[0])))
 
     def _names(self, inputs: int) -> list[str]:
         return [f"{self.shape}_{j + 1}" for j in range(len(self.centers))]

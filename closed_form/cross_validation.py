@@ -81,7 +81,7 @@ def leave_one_out(
             )
             pending = pending[:0]
     location = t - miss
-    for n in pending:
+    for n in pending.tolist():
         location[n], miss[n], scale[n] = _refit(Phi, t, prior, noise, full.names, n)
 
     def family(center: Array) -> LocationScale:

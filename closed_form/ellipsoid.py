@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,7 @@ class Ellipsoid:
     """The mean m and the factored precision A, with their radii."""
 
     m: Matrix
-    factor: Factor[Matrix]
+    factor: Factor[Any]
 
     @cached_property
     def mean(self) -> Array:

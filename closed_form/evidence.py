@@ -18,6 +18,7 @@ from closed_form.noise import Noise
 from closed_form.posteriors import GaussianPosterior, Posterior, fit, posterior
 from closed_form.priors import Flat, Gaussian, Prior
 from closed_form.spectrum import Spectrum, spectrum
+from closed_form.weights import Weights
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +68,7 @@ def maximize_evidence(
     chunk = Chunk(Phi, t)
     s, source = spectrum(chunk, Source.in_memory(chunk), flat, arrays.labels(names, D))
 
-    log_ratio, boundary = _best_log_ratio(s)
+    log_ratio, boundary = _best_log_ratio(s, D - len(flat))
     log_noise_sd = s.log_t_unit + float(s.log_misfit(log_ratio) - math.log(s.rows)) / 2
     log_prior_sd = log_noise_sd - log_ratio / 2 - s.log_Phi_unit
     if max(abs(log_noise_sd), abs(log_prior_sd)) > 700:
@@ -78,21 +79,25 @@ def maximize_evidence(
 
     with np.errstate(over="ignore", under="ignore"):
         alpha, beta = (np.array([prior.given[1], noise.value]) ** -2).tolist()
-    unbounded = boundary == "beta" and s.rows > len(s.log_eigenvalues)
+    log_evidence = best.log_evidence
+    if boundary == "beta" and not flat:
+        log_evidence = s.log_evidence(log_ratio - 30) if len(s.log_eigenvalues) == N else math.inf
     return EvidenceOptimum(
         alpha=math.inf if boundary == "alpha" else alpha,
         beta=math.inf if boundary == "beta" else beta,
         boundary=boundary,
-        log_evidence=math.inf if unbounded and not flat else best.log_evidence,
+        log_evidence=log_evidence,
         effective_weights=0.0 if boundary == "alpha" else float(s.shares(log_ratio)[0].sum()),
         posterior=best,
     )
 
 
-def _best_log_ratio(s: Spectrum) -> tuple[float, Literal["alpha", "beta"] | None]:
+def _best_log_ratio(s: Spectrum, dim: int) -> tuple[float, Literal["alpha", "beta"] | None]:
     """Every term of the profile bends over about one unit, so a finer grid misses no peak."""
     low, high = s.log_eigenvalues.min() - 40, s.log_eigenvalues.max() + 40
-    limit = low + 10  # here the prior moves the mean by 1e-13 of itself
+    # Stands in for an infinite beta. The prior then moves the mean by 1e-13 of itself; by 1e-6
+    # where so many directions are left to it that more would take very long.
+    limit = s.log_eigenvalues.min() - (30 if len(s.log_eigenvalues) == dim or dim < 100 else 14)
     if s.leftover > 0:  # a nearly exact fit puts the peak far down
         low += min(math.log(s.leftover / s.rows), 0)
     elif s.rows > len(s.log_eigenvalues):
@@ -168,7 +173,7 @@ def compare_bases(
     }
     if prior is None and (given := arrays.one_of(**noise)):
         raise ValueError(f"{given[0]} needs a prior; without one, alpha and beta are both chosen")
-    if isinstance(prior, Flat) or getattr(prior, "flat", ()):
+    if isinstance(prior, Flat) or (isinstance(prior, Weights) and prior.flat):
         raise ValueError("prior must be proper, for a flat prior has no evidence to compare")
 
     def evaluate(basis: Callable[[Any], ArrayLike]) -> tuple[Any, Posterior, Any]:

@@ -116,7 +116,7 @@ class StudentT(LocationScale):
 
     @property
     def sd(self) -> Array:
-        return self.scale * np.sqrt(variance_ratio(self.df))
+        return self.scale * math.sqrt(variance_ratio(self.df))
 
     def logpdf(self, x: ArrayLike) -> Array:
         with working_precision():  # for a large df, the gamma functions cancel

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, final
 
 import numpy as np
 from flint import arb
@@ -13,6 +14,7 @@ from closed_form.arrays import Array, frozen, one_of, positive, vector
 PRECISION_POWER = {"sd": -2, "variance": -1, "cov": -1, "precision": 1}
 
 
+@final
 @dataclass(frozen=True, eq=False)
 class Noise:
     """One value, or one a row. Converting it in float64 would already change the problem."""
@@ -33,8 +35,8 @@ class Noise:
     def sd(self) -> Array:
         return self.value ** (-self.power / 2)
 
-    def __getitem__(self, rows: object) -> "Noise":
-        return Noise(self.form, self.value[rows]) if self.per_row else self  # type: ignore[call-overload]
+    def __getitem__(self, rows: Any) -> "Noise":
+        return Noise(self.form, self.value[rows]) if self.per_row else self
 
     def precisions(self) -> list[arb]:
         return [arb(value) ** self.power for value in self.value.ravel().tolist()]

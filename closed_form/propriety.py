@@ -88,7 +88,7 @@ def _find_relation(gram: Gram, source: Source, columns: np.ndarray) -> list[int]
     if gram.log_beta is not None and (unweighted := source.unweighted()):
         return _find_relation(unweighted, source, columns)
     if all(entry.is_exact() for entry in G.entries()) and (exact := _exact_relation(G)):
-        return columns[exact].tolist()
+        return list(columns[exact])
 
     is_target = columns == gram.dim
     for tested, basis in ((suspect & ~is_target, ~suspect & ~is_target), (is_target, ~is_target)):
@@ -97,7 +97,7 @@ def _find_relation(gram: Gram, source: Source, columns: np.ndarray) -> list[int]
                 coefficients = np.zeros(gram.dim + 1)
                 coefficients[columns] = np.ldexp(c, e[:, 0] - e[c != 0].max())
                 if _holds_in_every_row(source, coefficients):
-                    return columns[c != 0].tolist()
+                    return list(columns[c != 0])
     return None
 
 

@@ -60,6 +60,10 @@ class Spectrum:
         log_volume: Array = np.logaddexp(0, self._log_odds(log_ratio)).sum(axis=-1)
         return -(self.rows * self.log_misfit(log_ratio) + log_volume) / 2
 
+    def log_evidence(self, log_ratio: float) -> float:
+        constant = math.log(self.rows / (2 * math.pi * math.e)) / 2 - self.log_t_unit
+        return float(self.profile(log_ratio)) + self.rows * constant
+
     def slope(self, log_ratio: ArrayLike) -> Array:
         """Of the profile. It vanishes where alpha m'm = gamma, as in MacKay's iteration."""
         data, prior = self.shares(log_ratio)
@@ -68,7 +72,8 @@ class Spectrum:
         return (gamma - self.rows * penalty) / 2
 
     def _log_odds(self, log_ratio: ArrayLike) -> Array:
-        return self.log_eigenvalues - np.asarray(log_ratio, dtype=float)[..., None]
+        log_odds: Array = self.log_eigenvalues - np.asarray(log_ratio, dtype=float)[..., None]
+        return log_odds
 
 
 def spectrum(

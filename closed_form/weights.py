@@ -94,7 +94,7 @@ class Weights[Marginal: LocationScale](Immutable, ABC):
             values = np.where(proper, scale, 1.0).tolist()
             precisions = [arb(value) ** PRECISION_POWER[form] for value in values]
             A_0 = kind.of(identity * proper) * kind.column(precisions)
-            log_det = math.prod(precisions).log()
+            log_det = math.prod(precisions, start=arb(1)).log()
         else:
             block = np.outer(proper, proper)
             A_0 = _symmetric(kind, np.where(block, scale, identity))

@@ -6,6 +6,7 @@ errors are then independent whatever the data, and their worst cases add in quad
 orthogonal columns can afford errors that add up, and for them only t is dithered, saving a copy.
 """
 
+import math
 import operator
 from functools import partial, reduce
 from typing import NamedTuple
@@ -13,15 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from closed_form.arithmetic.double import Double, check_range
-from closed_form.arithmetic.factor import inverse_cholesky
-from closed_form.arithmetic.matrix import ROUNDOFF, TOLERANCE, ImpreciseError
+from closed_form.arithmetic.matrix import ROUNDOFF, TOLERANCE
 from closed_form.arrays import Array
 from closed_form.gram.chunk import Chunk, Gram, log_precision, map_in_threads
+from closed_form.gram.pilot import Pilot
 
 _BLOCK = 256
 _BATCH = 8  # blocks that stay in the cache together
 _SPAN = 64 * _BLOCK
-_PILOT_ROWS = 16384
 _SUM_ROUNDING = _BLOCK / 2 * ROUNDOFF  # of a block's sum, when every term rounds the same way
 _RESIDUAL_ROUNDING = 4 * ROUNDOFF  # of t - Phi origin, relative to the size of its terms
 _CANCELLED = 1 / 64  # stands for the partial sums of a block whose total cancels
@@ -33,9 +33,9 @@ class _Span(NamedTuple):
     squares: Array  # each block's diagonal, and then its t't
 
 
-def rounded_gram(chunk: Chunk) -> Gram:
+def rounded_gram(chunk: Chunk, pilot: Pilot) -> Gram:
     with np.errstate(all="ignore"):
-        origin, dither = _pilot(chunk)
+        origin, dither = pilot.weights, _needs_dither(chunk, pilot)
         spans = map_in_threads(partial(_span, origin=origin, dither=dither), chunk.split(_SPAN))
         total = reduce(operator.add, (Double.of(span.gram) for span in spans))
         check_range(total.high.diagonal() + 1e-300)  # also NaN, and zero, which may be underflow
@@ -55,29 +55,16 @@ def rounded_gram(chunk: Chunk) -> Gram:
     return Gram(matrix, len(chunk), 53, log_precision(chunk, exactly=False), origin)
 
 
-def _pilot(chunk: Chunk) -> tuple[Array, bool]:
-    """From a sample of the rows: a rough fit, and whether Phi needs dithering, if that will do."""
-    # Steps of the golden section meet every phase of periodic data.
-    rows = np.sort((np.arange(_PILOT_ROWS) * 0.6180339887498949 % 1 * len(chunk)).astype(int))
-    Phi, t = chunk.Phi[rows], chunk.t[rows]
-    if chunk.noise is not None:
-        sd = chunk.noise[rows].sd
-        Phi, t = Phi / sd[:, None], t / sd
-    G = Phi.T @ Phi
-    lengths = np.sqrt(G.diagonal())
-    lengths[lengths == 0] = 1  # a rare dummy may be missing from the sample
-    correlation = G / lengths / lengths[:, None]
-    np.fill_diagonal(correlation, 1)
-    X = inverse_cholesky(correlation)
-    origin = X @ (X.T @ (t @ Phi / lengths)) / lengths
+def may_suffice(chunk: Chunk, pilot: Pilot) -> bool:
+    error = _SUM_ROUNDING * math.sqrt(_BLOCK / len(chunk)) * pilot.amplification
+    return error < 1.5 * TOLERANCE
 
-    gain = np.abs(X)
-    dithered_error = _SUM_ROUNDING * np.sqrt(_BLOCK / len(chunk)) * np.sum(gain.sum(axis=0) ** 2)
-    if not dithered_error < 1.5 * TOLERANCE:
-        raise ImpreciseError
-    undithered_gain = (gain.T @ (np.abs(correlation) + 5 * _CANCELLED) @ gain).sum(axis=0).max()
-    readable = chunk.noise is None and chunk.Phi.flags.forc
-    return origin, not (readable and undithered_gain < 20)
+
+def _needs_dither(chunk: Chunk, pilot: Pilot) -> bool:
+    if chunk.noise is not None or not chunk.Phi.flags.forc:
+        return True  # the rows are copied anyway
+    block_sums = np.abs(pilot.correlation) + 5 * _CANCELLED
+    return bool((pilot.gain.T @ block_sums @ pilot.gain).sum(axis=0).max() > 20)
 
 
 def _span(chunk: Chunk, origin: Array, dither: bool) -> _Span:
@@ -110,11 +97,10 @@ def _span(chunk: Chunk, origin: Array, dither: bool) -> _Span:
         weights = (1 / c_Phi**2).ravel()
         Phi_r, r_r = (Phi_r / (c * c_Phi))[:, :, 0], (t.mT @ t / c**2)[:, 0]
         gram, magnitude = np.empty((D + 1, D + 1)), np.zeros((D + 1, D + 1))
-        gram[:D, :D] = np.tensordot(weights, Phi_Phi, 1)
-        gram[:D, :D] = np.triu(gram[:D, :D]) + np.triu(gram[:D, :D], 1).T
+        gram[:D, :D] = np.einsum("b,bij->ij", weights, Phi_Phi)
         gram[D] = gram[:, D] = np.append(Phi_r.sum(axis=0), r_r.sum())
         diagonals = weights[:, None] * Phi_Phi.diagonal(0, 1, 2)
-        magnitude[:D, :D] = np.tensordot(weights, np.abs(Phi_Phi, out=Phi_Phi), 1)
+        magnitude[:D, :D] = np.einsum("b,bij->ij", weights, np.abs(Phi_Phi, out=Phi_Phi))
         return _Span(gram, magnitude, np.hstack([diagonals, r_r, t_squares / c[:, 0] ** 2]))
 
 

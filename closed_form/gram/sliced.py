@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from closed_form.arithmetic.ball import Ball, to_arb
 from closed_form.arithmetic.double import Double, exponent, two_product
-from closed_form.arithmetic.matrix import ROUNDOFF, Exponents, ImpreciseError
+from closed_form.arithmetic.matrix import ROUNDOFF, Exponents, ImpreciseError, Matrix
 from closed_form.arithmetic.precision import MAX_BITS, working_precision
-from closed_form.arrays import Array, norms
+from closed_form.arrays import Array
 from closed_form.gram.chunk import Chunk, Gram, log_precision, map_in_threads
 from closed_form.noise import Noise
 
@@ -43,17 +43,15 @@ def sliced_gram(chunk: Chunk, slices: int, keep_all_bits: bool) -> Gram:
     """With at most `slices` slices; as a `Ball` if all bits are kept, else as a `Double`."""
     parts, work = chunk.split(_SPAN), partial(_sums, slices=slices)
     sums = map_in_threads(work, parts) if chunk.dim <= _THREADS_UP_TO_DIM else map(work, parts)
-    grams = []
+    grams, bits = [], min(_BITS * slices + 50, 255 if chunk.noise is None else 101)
     for part, s in zip(parts, sums, strict=True):
         with working_precision(MAX_BITS):
             if keep_all_bits or np.abs(s.units).max() > 160:
-                bits = min(_BITS * slices + 50, 255) if s.radius.any() else MAX_BITS
-                gram = Gram(
-                    _as_ball(s), len(part), 101 if part.noise else bits, log_precision(part)
-                )
+                matrix: Matrix = _as_ball(s)
+                right_bits = bits if s.radius.any() else MAX_BITS
             else:
-                gram = Gram(_as_double(s), len(part), 100, log_precision(part))
-        grams.append(gram)
+                matrix, right_bits = _as_double(s), min(bits, 100)
+        grams.append(Gram(matrix, len(part), right_bits, log_precision(part)))
     return reduce(operator.add, grams)
 
 
@@ -71,7 +69,7 @@ def _accumulate(chunk: Chunk, slices: int) -> _Sums:
     units = _units(chunk, None if weights is None else weights[0])
     scale = np.ldexp(1.0, -units)[:, None]
     products = np.zeros((slices * M, slices * M), dtype=np.int64)
-    cross, remainder_norms, used = np.zeros((M, M)), np.zeros(M), 1
+    cross, remainder_squares, used = np.zeros((M, M)), np.zeros(M), 1
     stack = np.empty((slices + 2, M, min(_BLOCK, len(chunk))))
 
     for start in range(0, len(chunk), _BLOCK):
@@ -93,10 +91,13 @@ def _accumulate(chunk: Chunk, slices: int) -> _Sums:
         if weights is not None:
             rest += low / last_unit
         if (inexact := rest.any(axis=0)).any():
-            R = rest[:, inexact]
-            remainder_norms = np.hypot(remainder_norms, norms(R) * last_unit + 1e-290 * R.any(1))
-            R *= last_unit
-            cross += R @ (Z[:, inexact] - R / 2).T
+            which = slice(None) if inexact.mean() > 0.5 else inexact
+            R, others = rest[:, which], Z[:, which]
+            squares = np.einsum("ij,ij->i", R, R)
+            remainder_squares += squares * last_unit**2
+            remainder_squares += 1e-300 * (1 if squares.all() else R.any(axis=1))  # underflow
+            others -= np.multiply(R, last_unit / 2, out=pieces[0][:, : R.shape[1]])
+            cross += R @ others.T * last_unit
 
     blocks = products.reshape(slices, M, slices, M)
     words = [
@@ -105,7 +106,7 @@ def _accumulate(chunk: Chunk, slices: int) -> _Sums:
     ]
     lengths = np.sqrt(words[0].diagonal()) + np.sqrt(len(chunk))
     lengths *= words[0].diagonal() > 0
-    radius = np.outer(_REMAINDER_ROUNDING * remainder_norms, lengths)
+    radius = np.outer(_REMAINDER_ROUNDING * np.sqrt(remainder_squares), lengths)
     if weights is not None:
         radius += _WEIGHT_ROUNDING / 2 * np.outer(lengths, lengths)
     return _Sums(words, cross + cross.T, radius + radius.T, units)
@@ -177,5 +178,7 @@ def _as_double(s: _Sums) -> Double:
     total = Double(s.rest, np.zeros_like(s.rest), s.radius)
     for place, word in reversed(list(enumerate(s.words))):
         high, unit = word.astype(float), 2.0 ** (-_BITS * place)
-        total = total + Double(high * unit, (word - high.astype(np.int64)) * unit, np.zeros(1))
+        total = total + Double(
+            high * unit, (word - high.astype(np.int64)).astype(float) * unit, np.zeros(1)
+        )
     return total.ldexp(s.units[:, None] + s.units)

@@ -9,7 +9,8 @@ from functools import partial, reduce
 from closed_form.arithmetic.matrix import ImpreciseError
 from closed_form.arithmetic.precision import BALL_BITS, DOUBLE_FROM_DIM, MAX_BITS
 from closed_form.gram.chunk import Chunk, Gram
-from closed_form.gram.rounded import rounded_gram
+from closed_form.gram.pilot import take_pilot
+from closed_form.gram.rounded import may_suffice, rounded_gram
 from closed_form.gram.rowwise import rowwise_gram
 from closed_form.gram.sliced import sliced_gram
 
@@ -17,6 +18,7 @@ type Reader = Callable[[], Iterable[Chunk]]
 type Method = Callable[[Chunk], Gram]
 
 _FEW_ENTRIES = 1000  # up to here, slicing costs more than it saves
+_TWO_SLICES_UP_TO = 1e13  # an amplification that 26 digits can bear
 _MUCH_WORK = 2e7  # N D^2; below it even the exact product takes milliseconds
 
 
@@ -32,7 +34,7 @@ def thorough_gram(chunk: Chunk) -> Gram:
 
 
 def _sliced(chunk: Chunk, slices: int, keep_all_bits: bool) -> Gram:
-    if chunk.Phi.size > _FEW_ENTRIES:
+    if chunk.Phi.size > _FEW_ENTRIES or chunk.dim >= DOUBLE_FROM_DIM:
         with suppress(ImpreciseError):
             return sliced_gram(chunk, slices, keep_all_bits)
     return rowwise_gram(chunk, BALL_BITS[0])
@@ -57,7 +59,11 @@ class Source:
             return cls(method(chunk), lambda: [chunk])
         if N >= 1 << 15 and D <= 200:
             with suppress(ImpreciseError):
-                return cls(rounded_gram(chunk), lambda: [chunk])
+                pilot = take_pilot(chunk)
+                if may_suffice(chunk, pilot):
+                    return cls(rounded_gram(chunk, pilot), lambda: [chunk])
+                if pilot.amplification < _TWO_SLICES_UP_TO:
+                    return cls(sliced_gram(chunk, 2, keep_all_bits=False), lambda: [chunk])
         return cls(quick_gram(chunk), lambda: [chunk])
 
     def grams(self) -> Iterator[Gram]:

@@ -60,8 +60,13 @@ def hard(seed, N=None, D=None):
     sd = np.abs(f).max(initial=1) * 10 ** -rng.uniform(-1, 13)
     t = f + sd * rng.normal(size=N)
 
-    form, noise_form = rng.choice(["sd", "cov", "precision"]), rng.choice(["sd", "variance", "precision"])
-    reach = rng.choice([0, 6, 60, 150 if form == noise_form == "sd" and "nig" not in family else 30])
+    form, noise_form = (
+        rng.choice(["sd", "cov", "precision"]),
+        rng.choice(["sd", "variance", "precision"]),
+    )
+    reach = rng.choice(
+        [0, 6, 60, 150 if form == noise_form == "sd" and "nig" not in family else 30]
+    )
     t_unit = 10 ** rng.uniform(-reach, reach)
     w_units = 10 ** rng.uniform(-reach, reach, D) * (t_unit if reach < 100 else 1)
     if reach > 100:
@@ -69,7 +74,8 @@ def hard(seed, N=None, D=None):
     Phi, t, sd = Phi * (t_unit / w_units), t * t_unit, sd * t_unit
     label = f"{kind}, {family}"
     if family == "per_row":
-        sd = sd * 10 ** rng.uniform(0, rng.choice([1, 12]), N)
+        # A few distinct values keep the denominators of the rational reference short.
+        sd = sd * np.resize(10 ** rng.uniform(0, rng.choice([1, 12]), 3), N)
     noise = {f"noise_{noise_form}": sd ** (-2 / POWER[noise_form])}
     if family.startswith("flat"):
         prior = cf.Flat("sigma" if family == "flat_sigma" else "log_sigma")

@@ -22,6 +22,9 @@ class Case:
     def fit(self):
         return cf.posterior(self.Phi, self.t, self.prior, **self.noise)
 
+    def repeated(self, copies):
+        return self.rows(np.arange(copies * len(self.t)) % len(self.t))
+
     def rows(self, index):
         noise = {key: v[index] if np.ndim(v) else v for key, v in self.noise.items()}
         return Case(self.Phi[index], self.t[index], self.prior, noise, self.label)
@@ -53,7 +56,9 @@ def prior_precision(prior, D):
         block = (block + block.transpose()) / 2
     else:
         block = matrix(np.diag(np.broadcast_to(scale, D)[proper]))
-    block = {"precision": lambda: block, "cov": block.inv, "sd": lambda: (block * block).inv()}[form]()
+    block = {"precision": lambda: block, "cov": block.inv, "sd": lambda: (block * block).inv()}[
+        form
+    ]()
     for a, i in enumerate(proper):
         for b, j in enumerate(proper):
             A_0[i, j] = block[a, b]
@@ -62,34 +67,39 @@ def prior_precision(prior, D):
 
 
 class Exact:
-    def __init__(self, case):
+    def __init__(self, case, copies=1):
+        """The posterior of `case`, with each row taken `copies` times."""
         N, D = case.Phi.shape
         Phi, t = matrix(case.Phi), matrix(case.t)
         betas = [fmpq(1)] * N
         for keyword, value in case.noise.items():
             power = POWER[keyword.removeprefix("noise_")]
             betas = [rational(v) ** power for v in np.broadcast_to(value, N)]
-        BPhi = fmpq_mat(N, D, [x * betas[k // D] for k, x in enumerate(Phi.entries())])
+        BPhi = copies * fmpq_mat(N, D, [x * betas[k // D] for k, x in enumerate(Phi.entries())])
         A_0, m_0, flat, det_0 = prior_precision(case.prior, D)
 
         A = A_0 + BPhi.transpose() * Phi
         self.S = A.inv()
         self.m = self.S * (A_0 * m_0 + BPhi.transpose() * t)
         misfit = ((self.m - m_0).transpose() * A_0 * (self.m - m_0))[0, 0]
-        misfit += sum(beta * r * r for beta, r in zip(betas, (t - Phi * self.m).entries(), strict=True))
+        misfit += copies * sum(
+            beta * r * r for beta, r in zip(betas, (t - Phi * self.m).entries(), strict=True)
+        )
 
         self.variance_unit, self.df, self.log_evidence = fmpq(1), None, None
         with mpmath.workdps(60):
             log_fit = -real(misfit) / 2
             if not case.noise:
                 a_0, b_0 = rational(case.prior.a), rational(getattr(case.prior, "b", 0))
-                a, b = a_0 + fmpq(N - flat, 2), b_0 + misfit / 2
+                a, b = a_0 + fmpq(copies * N - flat, 2), b_0 + misfit / 2
                 self.variance_unit, self.df = b / a, float(2 * a)
                 if det_0 is not None:
                     log_fit = real(a_0) * mpmath.log(real(b_0)) - mpmath.loggamma(real(a_0))
                     log_fit -= real(a) * mpmath.log(real(b)) - mpmath.loggamma(real(a))
             if det_0 is not None:
-                logs = mpmath.fsum(mpmath.log(real(beta) / (2 * mpmath.pi)) for beta in betas)
+                logs = copies * mpmath.fsum(
+                    mpmath.log(real(beta) / (2 * mpmath.pi)) for beta in betas
+                )
                 self.log_evidence = float((logs + mpmath.log(real(det_0 / A.det()))) / 2 + log_fit)
         self.mean, self.scale = self.project(np.eye(D))
 
@@ -117,5 +127,7 @@ class Exact:
 def marginal_error(marginal, location, scale):
     assert (marginal.scale[scale == 0] == 0).all()
     used = scale > 0
-    mean_errors = np.abs(marginal.location - location)[used] / np.maximum(abs(location), scale)[used]
+    mean_errors = (
+        np.abs(marginal.location - location)[used] / np.maximum(abs(location), scale)[used]
+    )
     return np.max([*mean_errors, *np.abs(marginal.scale[used] / scale[used] - 1), 0])

@@ -110,5 +110,5 @@ class DerivationResult(Result):
 
 
 def _preview(latex: str) -> str:
-    text = " ".join(latex.split())
+    text = " ".join(latex.replace("&", " ").split())
     return text if len(text) <= _PREVIEW_WIDTH else text[: _PREVIEW_WIDTH - 3] + "..."

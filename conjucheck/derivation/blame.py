@@ -1,0 +1,268 @@
+"""Decides which broken links are the author's errors, and finds a mend for each of those."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from conjucheck.derivation import algebra, probability
+from conjucheck.derivation.algebra import Array
+from conjucheck.derivation.calculus import Quadratic, log_of
+from conjucheck.derivation.compare import Claim, Mode, test
+from conjucheck.derivation.evaluate import Scope
+from conjucheck.derivation.links import Link, mode_of
+from conjucheck.derivation.mends import Edit, find_edit
+from conjucheck.derivation.occasions import occasions
+from conjucheck.derivation.reading import Binding, Reading
+from conjucheck.derivation.rulings import Kind, Ruling, rule
+from conjucheck.derivation.statements import Head
+from conjucheck.derivation.tree import Meaningless, Name, Node, NotUnderstood
+
+_MAX_SEARCHES = 40  # a document with more errors than this is of another model
+_MAX_SWAPS = 24
+
+
+@dataclass
+class Blame:
+    reading: Reading
+    rulings: list[Ruling]
+    mends: dict[Link, Edit | str] = field(default_factory=dict)
+    causes: dict[Link, Link] = field(default_factory=dict)  # of the links that inherit an error
+
+
+def assign_blame(reading: Reading, rulings: list[Ruling]) -> Blame:
+    blame = Blame(reading, rulings)
+    searches = 0
+    for position, ruling in enumerate(rulings):
+        if blame.rulings[position].kind is not Kind.BROKEN:
+            continue
+        link = ruling.link
+        earlier = [r for r in blame.rulings[:position] if r.kind is Kind.BROKEN][-5:]
+        if cause := next((r for r in earlier if _follows(ruling, r, blame.rulings)), None):
+            _inherit(blame, position, cause.link)
+            continue
+        mend = None
+        if (searches := searches + 1) <= _MAX_SEARCHES:
+            mend = _mend(ruling)
+            if _blame_a_definition(blame, ruling, has_mend=_is_telling(mend)):
+                continue
+        if cause := next((r for r in earlier if _same_slip(mend, link, r, blame)), None):
+            _inherit(blame, position, cause.link)
+        elif not _is_telling(mend) and _redefines(ruling, reading):
+            redefined = reading.redefined | {link.part}
+            again = Reading(reading.document, reading.choices.picks, redefined=redefined)
+            return assign_blame(again, rule(again, reading.survey.statements))
+        elif not _is_telling(mend) and (doubt := ruling.doubt or _doubt(ruling, rulings, reading)):
+            blame.rulings[position] = replace(ruling, kind=Kind.UNCHECKED, reason=doubt)
+        elif mend:
+            blame.mends[link] = mend
+    return blame
+
+
+def _is_telling(mend: Edit | str | None) -> bool:
+    return isinstance(mend, Edit) and mend.is_telling
+
+
+def _inherit(blame: Blame, position: int, cause: Link) -> None:
+    ruling = blame.rulings[position]
+    blame.rulings[position] = replace(ruling, kind=Kind.INHERITS)
+    blame.causes[ruling.link] = cause
+
+
+def _doubt(ruling: Ruling, rulings: Sequence[Ruling], reading: Reading) -> str:
+    """A symbol that we only guess at cannot make a step wrong, unless the guess held elsewhere."""
+    assert ruling.outcome
+    confirmed = {
+        name
+        for other in rulings
+        if other.kind is Kind.HOLDS and other.outcome
+        for name in other.outcome.trace.names
+    }
+    guesses = sorted(n for n in ruling.outcome.trace.names - confirmed if reading.is_guess(n))
+    if not guesses:
+        return ""
+    return f"it fails with the usual meaning of {guesses[0]}, which the text does not declare"
+
+
+def _redefines(ruling: Ruling, reading: Reading) -> bool:
+    link = ruling.link
+    head = Head.of(reading.trees.get(link.before)) if link.index == 1 else None
+    binding = reading.binding(head.name, link.statement.position) if head else None
+    is_own = binding is not None and not binding.declared
+    return is_own and link.part not in reading.redefined and link.part.side.relation == "="
+
+
+def _swaps(reading: Reading) -> list[Name]:
+    names = [name for name, _ in reading.survey.names.most_common() if reading.knows(name)]
+    return [name for name in names if name.base not in ("I", r"\pi")][:_MAX_SWAPS]
+
+
+def _mend(ruling: Ruling) -> Edit | str | None:
+    assert ruling.claim
+    link, claim = ruling.link, ruling.claim
+    targets = [claim, *filter(None, [ruling.fallback])]
+    targets += [o.claim for o in occasions(claim, link) if o.settles][:2]
+    trees = claim.reading.trees
+    # The left side is in the clear if a link as strict as this one has vouched for it.
+    parts = [link.part, *[link.before] * _is_suspect(link, claim.reading)]
+    sides = [(part, trees[part]) for part in parts if part in trees]
+    targets = [replace(target, memo={}) for target in targets]
+
+    def works(edit: Edit) -> bool:
+        if edit.what == "change a symbol" and edit.old is trees[edit.part].bare:
+            return False
+        for target in targets:
+            left, right = edit.apply(target.left), edit.apply(target.right)
+            if left != right and test(replace(target, left=left, right=right)).holds:
+                return True
+        return False
+
+    edit = find_edit(sides, _swaps(claim.reading), works)
+    return edit if _is_telling(edit) else _loosening(claim) or edit
+
+
+def _is_suspect(link: Link, reading: Reading) -> bool:
+    if link.index == 1 or link.before in reading.definitions:
+        return True
+    return mode_of(Link(link.statement, link.index - 1), reading) is not mode_of(link, reading)
+
+
+def _loosening(claim: Claim) -> str:
+    """The mend for an equality that holds only up to a constant."""
+    advice = {Mode.TERM: r"add `+ \text{const}`", Mode.FACTOR: r"write `\propto` for `=`"}
+    for mode in advice if claim.mode is Mode.EQUAL else ():
+        if test(replace(claim, mode=mode, variables=("w",))).holds:
+            return advice[mode]
+    return ""
+
+
+def _same_slip(mend: Edit | str | None, link: Link, earlier: Ruling, blame: Blame) -> bool:
+    """Tell whether the line copies an expression whose shapes already did not fit."""
+    other = blame.mends.get(earlier.link)
+    return (
+        isinstance(mend, Edit)
+        and isinstance(other, Edit)
+        and earlier.link.statement is link.statement
+        and isinstance(earlier.outcome and earlier.outcome.obstacle, Meaningless)
+        and (mend.old, mend.new) == (other.old, other.new)
+        and blame.rulings[_position(blame, link) - 1].kind in (Kind.BROKEN, Kind.INHERITS)
+    )
+
+
+def _position(blame: Blame, link: Link) -> int:
+    return next(i for i, ruling in enumerate(blame.rulings) if ruling.link == link)
+
+
+def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool:
+    """Blame an abbreviation if one edit of it puts right more than an edit of this step would."""
+    reading, link = blame.reading, ruling.link
+    suspects = ruling.bindings | {b for b in reading.definitions.values() if b.part is link.before}
+    for binding in sorted(suspects, key=lambda b: -b.statement.position):
+        if binding.declared or binding.part not in reading.trees:
+            continue
+        users = [r for r in blame.rulings if binding in r.bindings or r.link.before is binding.part]
+        failing = [r for r in users if r.kind in (Kind.BROKEN, Kind.RETURNS)]
+        if len(failing) > has_mend and (edit := _mend_definition(binding, users, reading)):
+            defining = next(
+                r.link for r in blame.rulings if reading.definitions.get(r.link.part) is binding
+            )
+            for user in failing:
+                _inherit(blame, _position(blame, user.link), defining)
+            reason = "the steps that use this definition fail with it, and hold once it is mended"
+            blame.rulings[_position(blame, defining)] = replace(
+                ruling, link=defining, reason=reason
+            )
+            blame.mends[defining] = edit
+            return True
+    return False
+
+
+def _mend_definition(binding: Binding, users: Sequence[Ruling], reading: Reading) -> Edit | None:
+    tree = reading.trees[binding.part]
+    checked = sorted((r for r in users if r.is_checked), key=lambda r: r.kind is Kind.HOLDS)
+    affected = [ruling.direct or ruling.claim for ruling in checked if ruling.claim]
+
+    def works(edit: Edit) -> bool:
+        edited = reading.edited(binding, edit.apply(tree))
+        claims = (replace(c, left=edit.apply(c.left), reading=edited) for c in affected)
+        return edit.is_telling and all(test(claim).holds for claim in claims)
+
+    return find_edit([(binding.part, tree)], _swaps(reading), works)
+
+
+def _follows(ruling: Ruling, cause: Ruling, rulings: Sequence[Ruling]) -> bool:
+    """Tell whether a claim would hold if the conclusion of an earlier, broken chain were true."""
+    statement = cause.link.statement
+    if statement is ruling.link.statement or ruling.claim is None or cause.claim is None:
+        return False
+    later = [
+        r for r in rulings if r.link.statement is statement and r.link.index > cause.link.index
+    ]
+    trees = cause.claim.reading.trees
+    if statement.parts[0] not in trees or cause.link.part not in trees:
+        return False
+    if any(r.kind is Kind.RETURNS for r in later):
+        return False
+    subject, believed = trees[statement.parts[0]].bare, trees[cause.link.part]
+    carried = [believed, *(trees[r.link.part] for r in later if r.kind is Kind.HOLDS)]
+    return any(
+        test(claim).holds for claim in _granting(ruling.claim, subject, carried, cause.claim)
+    )
+
+
+def _granting(claim: Claim, subject: Node, carried: list[Node], cause: Claim) -> Iterator[Claim]:
+    believed = carried[0]
+    if claim.left.bare == subject:
+        mode = cause.mode if claim.mode is Mode.EQUAL else claim.mode
+        yield replace(claim, left=believed, mode=mode, variables=claim.variables or cause.variables)
+    if claim.left in carried:
+        yield replace(claim, left=subject)
+    head = Head.of(subject)
+    key = claim.reading.key(head.name, cause.position) if head else ""
+
+    def believing(read: Callable[[Scope], dict[str, Array]]) -> Claim:
+        def prepare(scope: Scope) -> Scope:
+            earlier = replace(scope, position=cause.position, subject=cause.subject)
+            return scope.on(replace(scope.world, **read(earlier)))  # type: ignore[arg-type]
+
+        return replace(claim, prepare=prepare)
+
+    if head and key in ("m_N", "S_N", "A"):
+        value = head.solved(believed)
+        if key == "m_N":
+            yield believing(lambda s: {"believed_mean": s.array(value)})
+        else:
+            exponent = -1 if key == "A" else 1
+            yield believing(
+                lambda s: {"believed_cov": _square(s, algebra.power(s(value), exponent))}
+            )
+    elif head and not head.parameters:
+        yield replace(claim, prepare=lambda s: s.given({head.name: s(head.solved(believed))}))
+    elif cause.subject == claim.reading.words.w:
+        yield believing(lambda s: _posterior_from(s, believed, is_log="ln" in subject.ops))
+
+
+def _square(scope: Scope, value: algebra.Value) -> Array:
+    return algebra.align(value, algebra.tidy(scope.world.S0), "the covariances are")[0]
+
+
+def _posterior_from(scope: Scope, density: Node, *, is_log: bool) -> dict[str, Array]:
+    """The mean and covariance that one reads off a (log) density by completing the square."""
+    if density.bare.op == "normal":
+        with suppress(NotUnderstood):
+            normal = probability.distribution(scope, density.bare)
+            return {
+                "believed_mean": normal.mean,
+                "believed_cov": _square(scope, algebra.tidy(normal.cov)),
+            }
+
+    def value(w: Array) -> float:
+        return scope.on(scope.world.at(w)).scalar(density, "a density")
+
+    fit = Quadratic.through(value if is_log else log_of(value), scope.world.dim)
+    cov = np.asarray(np.linalg.inv(fit.precision), dtype=float)
+    sign = 1 if np.trace(cov) > 0 else -1  # of a negative logarithm
+    return {"believed_mean": cov @ fit.slope, "believed_cov": sign * cov}

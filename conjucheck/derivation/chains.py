@@ -1,0 +1,394 @@
+"""Cuts formulas into chains such as a = b = c, across rows, displays and interleaved words."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from conjucheck.derivation.formulas import DISPLAYS, Formula
+from conjucheck.derivation.lexer import CONSTANT, SIZES, SPACES, TEXTS, commands, standardize
+from conjucheck.derivation.limits import MAX_NESTING
+from conjucheck.derivation.source import Source
+from conjucheck.derivation.tokens import PARAGRAPH, Token, argument_end, plain, spell
+
+
+class Relation(StrEnum):
+    EQUAL = "="
+    DEFINED = ":="
+    UP_TO_CONSTANT = "=c"
+    PROPORTIONAL = r"\propto"
+    DISTRIBUTED = r"\sim"
+    TENDS = r"\to"
+    APPROXIMATE = r"\approx"
+    MEMBER = r"\in"
+    OTHER = "<"
+
+
+_RELATIONS = {
+    "=": Relation.EQUAL,
+    r"\sim": Relation.DISTRIBUTED,
+    **dict.fromkeys(commands("propto varpropto"), Relation.PROPORTIONAL),
+    **dict.fromkeys(commands("equiv triangleq coloneqq eqqcolon doteq defeq"), Relation.DEFINED),
+    **dict.fromkeys(commands("to rightarrow longrightarrow xrightarrow"), Relation.TENDS),
+    **dict.fromkeys(commands("approx simeq cong"), Relation.APPROXIMATE),
+    **dict.fromkeys(commands("in subset subseteq notin mapsto perp"), Relation.MEMBER),
+    **dict.fromkeys(
+        commands("le leq ge geq ne neq ll gg lt gt succ succeq prec preceq leftarrow gets")
+        | commands("leqslant geqslant")
+        | {"<", ">"},
+        Relation.OTHER,
+    ),
+}
+_STACKS = commands("overset stackrel underset")
+_BREAKS = commands(
+    "Rightarrow Longrightarrow implies iff Leftrightarrow Longleftrightarrow therefore because "
+    "forall qed square blacksquare Box checkmark"
+) | {",", ";"}
+_GAPS = commands("quad qquad hspace") | {"&"}
+_ROW_ENDS = commands("\\ newline cr")
+_UNSEEN = commands("nonumber notag qedhere displaybreak allowdisplaybreaks hline") | {
+    PARAGRAPH,
+    "$",
+}
+_OPERATORS = commands("times cdot") | {"+", "-", "/", "*"}
+_OPENERS = commands("{ lbrace lbrack langle") | {"(", "[", "{"}
+_CLOSERS = commands("} rbrace rbrack rangle") | {")", "]", "}"}
+_DRESSING = re.compile(
+    r"\\(boxed|math(bf|rm|it)|bm|boldsymbol|ensuremath|[lL]arge|small|displaystyle)"
+)
+_IN_FORMULAS = re.compile(r"(?i)\w|tr|trace|det|exp|ln|log|diag|var|cov|arg|(arg)?m(ax|in)|mvn")
+
+
+@dataclass
+class Side:
+    """One expression of a chain, with the relation that leads to it."""
+
+    relation: Relation | None
+    sign: list[Token]  # the relation as written
+    row: int
+    tokens: list[Token] = field(default_factory=list)
+    tag: str | None = None
+    above: Sequence[Token] = ()  # what is written on the relation, as on an arrow
+
+
+@dataclass
+class Chain:
+    formula: Formula
+    sides: list[Side]
+    ends_sentence: bool = False
+
+
+@dataclass
+class _Row:
+    tokens: list[Token] = field(default_factory=list)
+    tag: str | None = None
+    label: str | None = None
+
+
+def find_chains(formulas: Sequence[Formula], source: Source) -> list[Chain]:
+    cutter = _Cutter(source)
+    for formula in formulas:
+        cutter.read(formula)
+    for chain in cutter.chains:
+        for side in chain.sides:
+            chain.ends_sentence = _trim(side.tokens)
+    return [chain for chain in cutter.chains if len(chain.sides) > 1 or chain.sides[0].tokens]
+
+
+def _trim(tokens: list[Token]) -> bool:
+    """Drop punctuation and space at the ends; tell whether a full stop was among them."""
+    full_stop = False
+    while tokens and (tokens[-1].text in SPACES or tokens[-1].text in ".:"):
+        if len(tokens) > 1 and tokens[-2].text in SIZES:
+            break
+        full_stop |= tokens.pop().text == "."
+    while tokens and tokens[0].text in SPACES:
+        del tokens[0]
+    return full_stop
+
+
+def _rows(formula: Formula) -> list[_Row]:
+    """The rows of a display, without its environment, and with their tags set apart."""
+    tokens, layout = _without_big_brace(standardize(formula.tokens))
+    rows, index, matrices = [_Row()], 0, 0
+    boxes: list[int] = []  # where braces around whole statements close
+    while index < len(tokens):
+        text = tokens[index].text
+        index += 1
+        aligns = DISPLAYS.fullmatch(text) or (layout and text.endswith(layout))
+        if aligns:
+            if (
+                text.startswith(r"\begin")
+                and re.search("at|IEEE|empheq|array}", text)
+                and "eqn" not in text[7:10]
+            ):
+                takes_argument = index < len(tokens) and tokens[index].text == "{"
+                if takes_argument and not re.search("equation|gather|math", text):
+                    index = argument_end(tokens, index)
+        elif text in (r"\tag", r"\label", r"\eqno", r"\intertext", r"\shortintertext"):
+            index += index < len(tokens) and tokens[index].text == "*"
+            start, index = index, len(tokens) if text == r"\eqno" else argument_end(tokens, index)
+            if text == r"\label":
+                rows[-1].label = plain(tokens[start:index])
+            elif not text.endswith("text"):
+                rows[-1].tag = plain(tokens[start:index]).strip("()")
+        elif text == "{" and not matrices and _holds_statements(tokens, index - 1):
+            boxes.append(argument_end(tokens, index - 1))
+            kept = rows[-1].tokens
+            if len(kept) > 3 and kept[-1].text == "}":  # the colour of \textcolor{red}{...}
+                del kept[max(i for i, t in enumerate(kept) if "color" in t.text) :]
+            elif kept and _DRESSING.fullmatch(kept[-1].text):
+                kept.pop()
+        elif text in _ROW_ENDS and not matrices:
+            index += index < len(tokens) and tokens[index].text == "*"
+            if re.match(r"\[-?[\d.]+[a-z]{2}\]", plain(tokens[index : index + 10])):
+                index = argument_end(tokens, index, "[", "]")
+            if any(token.text not in SPACES for token in rows[-1].tokens):
+                rows.append(_Row())
+        elif text not in _UNSEEN and index not in boxes:
+            matrices += text.startswith(r"\begin{") - text.startswith(r"\end{")
+            rows[-1].tokens.append(tokens[index - 1])
+    for row in rows:
+        _take_typed_tag(row)
+    # A row without a tag of its own belongs to the next tagged row, or else to the last one.
+    tags = [row.tag or row.label for row in rows]
+    for position, row in enumerate(rows):
+        row.tag = next(filter(None, [*tags[position:], *tags[::-1]]), None)
+    return rows
+
+
+def _without_big_brace(tokens: list[Token]) -> tuple[list[Token], str]:
+    """Drop the brace around a system of equations, and name any array that only aligns them."""
+    edges = [i for i, token in enumerate(tokens) if token.text.startswith((r"\begin{", r"\end{"))]
+    for index in edges:
+        before = [token.text for token in tokens[:index] if not DISPLAYS.fullmatch(token.text)]
+        if set(before) - SPACES - SIZES - {r"\{", ".", PARAGRAPH}:
+            break
+        name = tokens[index].text.partition("{")[2]
+        if r"\{" in before or name in ("array}", "cases}"):
+            ends = [i for i in edges if tokens[i].text == rf"\end{{{name}"]
+            last = ends[-1] + 1 if ends else len(tokens)
+            rest = [token for token in tokens[last:] if token.text not in (r"\right", ".")]
+            return [*tokens[index:last], *rest], "{" + name
+    return tokens, ""
+
+
+def _holds_statements(tokens: Sequence[Token], start: int) -> bool:
+    """Tell whether a pair of braces only boxes or styles a relation, as in \\boxed{a = b}."""
+    before = [token.text for token in tokens[max(0, start - 12) : start]] or [""]
+    if before[-1] == "}":
+        if not any("color" in text for text in before):
+            return False
+    elif before[-1] in ("_", "^") or before[-1][1:].isalpha():
+        if not (_DRESSING.fullmatch(before[-1]) or before[-1] in SPACES):
+            return False
+    inside = [token.text for token in tokens[start + 1 : argument_end(tokens, start) - 1]]
+    return any(text in ("=", r"\propto", r"\sim", "&") for text in _outermost(inside))
+
+
+def _take_typed_tag(row: _Row) -> None:
+    tail = row.tokens[-24:]
+    latex, spans = spell(tail)
+    typed = re.search(
+        r"(?:\\q?quad|\\[ ;]|&|~|\\hfill|\\[lc]?dots|\\hspace\{[^}]*\})\s*"
+        r"(?:\\text\{\s*)?\(([A-Z]?[\d.]+[a-z]?)\)\}?\s*$",
+        latex,
+    )
+    if typed:
+        row.tag = typed[1]
+        del row.tokens[-sum(start >= typed.start() for start, _ in spans) :]
+
+
+class _Cutter:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.chains: list[Chain] = []
+        self.current: Chain | None = None  # takes the next token
+        self.main: Chain | None = None  # is continued by a row that starts with a relation
+        self.depth = 0
+
+    def read(self, formula: Formula) -> None:
+        self.formula, self.depth = formula, 0
+        if formula.defect:
+            self.chains.append(Chain(formula, [Side(None, [], 1, list(formula.tokens))]))
+            return
+        last_display = self.main
+        for self.row_number, self.row in enumerate(_rows(formula), start=1):
+            visible = list(_visible(self.row.tokens))
+            if visible:
+                self.current = self.main if self._continues(visible) else None
+                self._read_row(self.row.tokens)
+        # A symbol or a remark in the prose between two displays does not end their chain.
+        if not formula.display and last_display and last_display.formula.display:
+            self.main = last_display
+
+    def _continues(self, visible: list[str]) -> bool:
+        if self.main is None:
+            return False
+        if visible[0] in _RELATIONS or visible[0] in _STACKS or visible[:2] == [":", "="]:
+            arrow = _RELATIONS.get(visible[0]) is Relation.TENDS
+            return not (arrow and "=" in visible and "{" not in visible[:2])
+        related = any(text in _RELATIONS for text in _outermost(visible))
+        last = list(_visible(self.main.sides[-1].tokens))
+        if self.row_number == 1:
+            adjacent = self.formula.display and self.main is self.chains[-1]
+            unfinished = not last or last[-1] in _OPERATORS or visible[0] in ("+", r"\times")
+            return adjacent and unfinished and not related
+        if self.main is not self.current:
+            return not related and visible[0] in _OPERATORS
+        if self.depth > 0 or not last or last[-1] in _OPERATORS:
+            return True
+        if related:
+            return visible[0] in _OPERATORS and (visible[0] != "-" or len(self.main.sides) == 1)
+        return visible[0] in _OPERATORS or (last[-1] != "." and visible[0] not in TEXTS)
+
+    def _read_row(self, tokens: list[Token]) -> None:
+        index, aligned = 0, False
+        if self.current is None:
+            self.depth = 0
+        while index < len(tokens):
+            token, end = tokens[index], index + 1
+            text = token.text
+            if self.depth > 0:
+                self._append(token)
+            elif found := _relation(tokens, index):
+                relation, end, above = found
+                chain = self._chain()
+                chain.sides.append(
+                    Side(relation, tokens[index:end], self.row_number, [], self.row.tag, above)
+                )
+                if not aligned:
+                    self.main = chain
+                aligned |= "&" in [t.text for t in (*tokens[:index][-1:], *tokens[end : end + 1])]
+            elif text in TEXTS and self._is_prose(tokens, index):
+                end = argument_end(tokens, index + 1)
+                self.current = None
+            elif text in _BREAKS and not self._in_condition(text):
+                self.current = None
+            elif text in _GAPS:
+                end = argument_end(tokens, end) if text == r"\hspace" else end
+                end = self._gap(tokens, end)
+            elif text == "(" and _is_remark(tokens[index : argument_end(tokens, index, "(", ")")]):
+                end = argument_end(tokens, index, "(", ")")
+            elif self.current or text not in SPACES:
+                self._append(token)
+                if not aligned and self.main is not self.current and index < 3:
+                    self._maybe_main()
+            index = end
+
+    def _maybe_main(self) -> None:
+        """A left side alone on its row or in its display waits for the relation that follows."""
+        if self.formula.display or self.main is None:
+            self.main = self.current
+
+    def _chain(self) -> Chain:
+        if self.current is None:
+            self.current = Chain(self.formula, [Side(None, [], self.row_number, [], self.row.tag)])
+            self.chains.append(self.current)
+        return self.current
+
+    def _append(self, token: Token) -> None:
+        opens = token.text in _OPENERS or token.text.startswith(r"\begin{")
+        closes = token.text in _CLOSERS or token.text.startswith(r"\end{")
+        self.depth = max(0, self.depth + opens - closes)
+        if self.depth > MAX_NESTING:
+            raise self.source.refusal(
+                token.start, f"expected brackets nested at most {MAX_NESTING} deep, got more."
+            )
+        if token.text != "&":
+            self._chain().sides[-1].tokens.append(token)
+
+    def _so_far(self) -> list[str]:
+        return list(_visible(self.current.sides[-1].tokens)) if self.current else []
+
+    def _in_condition(self, text: str) -> bool:
+        """Tell the comma of "w | X, y ~ ..." from one between statements."""
+        if text != "," or self.current is None or len(self.current.sides) > 1:
+            return False
+        return sum(t in ("|", r"\mid", r"\vert") for t in _outermost(self._so_far())) % 2 == 1
+
+    def _is_prose(self, tokens: list[Token], index: int) -> bool:
+        end = argument_end(tokens, index + 1)
+        words, before = plain(tokens[index + 1 : end]), self._so_far()
+        if before and (before[-1] in ("^", "_") or before[-1] in _OPERATORS):
+            return False
+        if words.isascii() and _IN_FORMULAS.fullmatch(words):
+            return False
+        after = list(_visible(tokens[end:]))[:1]
+        named = after == ["("] and not tokens[end].spaced and not tokens[end - 1].spaced
+        opens_side = not before and self.current is not None and len(self.current.sides) > 1
+        is_left_side = not before and bool(after) and after[0] in _RELATIONS
+        return not (named or opens_side or is_left_side or CONSTANT.fullmatch(words.rstrip(".")))
+
+    def _gap(self, tokens: list[Token], after: int) -> int:
+        """A wide space ends a statement if another one, or a remark in brackets, follows it."""
+        before, rest = self._so_far(), list(_visible(tokens[after:]))
+        if not (before and rest and self.current and len(self.current.sides) > 1):
+            return after
+        if before[-1] in _OPERATORS or rest[0] in _RELATIONS or rest[0] in _OPERATORS:
+            return after
+        if any(text in _RELATIONS for text in _outermost(rest)):
+            self.current = None
+        elif rest[0] in "([" and any(
+            t in _RELATIONS or t in TEXTS or t in _BREAKS for t in rest[1:3]
+        ):
+            return len(tokens)
+        return after
+
+
+def _visible(tokens: Sequence[Token]) -> Iterator[str]:
+    """The texts of the tokens, without spacing and the sizes of brackets."""
+    index = 0
+    while index < len(tokens):
+        text = tokens[index].text
+        index += 1
+        if text in (r"\hspace", r"\phantom", r"\hphantom"):
+            index = argument_end(tokens, index)
+        elif text in SIZES:
+            index += index < len(tokens) and tokens[index].text == "."
+        elif text == "{" and index < len(tokens) and tokens[index].text == "}":
+            index += 1
+        elif text not in SPACES and text not in ("&", r"\displaystyle"):
+            yield text
+
+
+def _outermost(texts: Sequence[str]) -> Iterator[str]:
+    depth = 0
+    for text in texts:
+        depth = max(0, depth + (text in _OPENERS) - (text in _CLOSERS))
+        if depth == 0:
+            yield text
+
+
+def _is_remark(bracket: Sequence[Token]) -> bool:
+    """Tell (\\text{by Bayes' rule}) and (\\because ...) from a factor."""
+    texts = list(_visible(bracket))[1:]
+    if texts[:1] == [r"\because"]:
+        return True
+    return bool(texts) and texts[0] in TEXTS and " " in spell(bracket[3:8])[0].strip()
+
+
+def _relation(tokens: list[Token], index: int) -> tuple[Relation, int, Sequence[Token]] | None:
+    """The relation at `index`, the index after it, and what is written on it."""
+    text = tokens[index].text
+    if {t.text for t in tokens[index : index + 2]} == {":", "="}:
+        return Relation.DEFINED, index + 2, ()
+    if text == r"\xrightarrow":
+        end = argument_end(tokens, index + 1)
+        return Relation.TENDS, end, tokens[index + 2 : end - 1]
+    if text in _RELATIONS:
+        if index + 1 < len(tokens) and tokens[index + 1].text == "_":
+            return _RELATIONS[text], argument_end(tokens, index + 2), ()
+        return _RELATIONS[text], index + 1, ()
+    if text in _STACKS:
+        middle = argument_end(tokens, index + 1)
+        end = argument_end(tokens, middle)
+        signs = [token.text for token in tokens[middle:end] if token.text not in "{}"]
+        if len(signs) == 1 and signs[0] in _RELATIONS:
+            above, relation = tokens[index + 1 : middle], _RELATIONS[signs[0]]
+            if relation is Relation.EQUAL and re.fullmatch(r"\+?[cC]|\+|\+?const\.?", plain(above)):
+                relation = Relation.UP_TO_CONSTANT
+            elif relation is Relation.EQUAL and re.search(r"def|Delta|triangle", spell(above)[0]):
+                relation = Relation.DEFINED
+            return relation, end, above[1:-1]
+    return None

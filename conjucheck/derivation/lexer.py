@@ -1,0 +1,394 @@
+"""From TeX's tokens to the words of the grammar, whichever of the usual spellings was chosen."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from conjucheck.derivation.tokens import Token, argument_end, spell, tokenize
+from conjucheck.derivation.tree import Name, NotUnderstood
+
+
+def commands(names: str) -> frozenset[str]:
+    return frozenset(f"\\{name}" for name in names.split())
+
+
+SPACES = commands("quad qquad , ; : ! > enspace thinspace space medspace par hfill") | {"\\ ", "~"}
+SIZES = commands(
+    "big Big bigg Bigg bigl Bigl biggl Biggl bigr Bigr biggr Biggr bigm Bigm middle left right "
+    "mleft mright"
+)
+TEXTS = commands("text textrm textnormal textup textit textsf textbf mbox hbox emph")
+GREEK = commands(
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega ell"
+)
+DOTS = commands("dots ldots cdots vdots ddots dotsc dotsb")
+
+_SILENT = SPACES | commands(
+    "displaystyle textstyle scriptstyle limits nolimits small large Large footnotesize scriptsize "
+    "normalsize tiny strut mathstrut allowbreak relax xspace protect boldmath"
+)
+_SILENT_WITH_ARGUMENT = commands("hspace vspace phantom vphantom hphantom color mspace")
+_BOLD = commands(
+    "mathbf boldsymbol bm pmb bold vec mathbfit symbf symbfit textbf underline vb mathsfbf bs "
+    "overrightarrow"
+)
+_SCRIPT = commands("mathcal mathscr mathfrak")
+_WRAPPERS = TEXTS | commands(
+    "mathrm mathsf mathit mathtt mathnormal operatorname mathop mathbin mathord ensuremath boxed "
+    "smash mathclap lefteqn cancel bcancel xcancel underbrace overbrace textcolor shoveleft "
+    "shoveright"
+)
+_SWITCHES = {r"\bf": "bold", r"\cal": "script"} | dict.fromkeys(commands("rm sf it tt mit"), "")
+_ACCENTS = {r"\overline": r"\bar", r"\widehat": r"\hat", r"\widetilde": r"\tilde"} | {
+    accent: accent for accent in commands("bar hat tilde check")
+}
+_SYNONYMS = {
+    r"\lbrack": "[", r"\rbrack": "]", r"\lbrace": r"\{", r"\rbrace": r"\}", r"\lparen": "(",
+    r"\rparen": ")", r"\vert": "|", r"\Vert": r"\|", r"\parallel": r"\|", r"\ast": "*",
+    r"\star": "*", r"\intercal": r"\top", r"\dfrac": r"\frac", r"\tfrac": r"\frac",
+    r"\cfrac": r"\frac", r"\nicefrac": r"\frac", r"\rightarrow": r"\to", r"\downarrow": r"\to",
+    r"\setminus": "-", r"\backslash": "-", r"\neg": "-", r"\iint": r"\int", r"\dd": "d",
+    r"\T": r"\top", r"\transpose": r"\top",
+}  # fmt: skip
+_UNICODE = {
+    "−": "-", "–": "-", "×": r"\times", "·": r"\cdot", "⋅": r"\cdot", "∝": r"\propto",
+    "∼": r"\sim", "≈": r"\approx", "≡": r"\equiv", "∈": r"\in", "→": r"\to", "⇒": r"\Rightarrow",
+    "∑": r"\sum", "∏": r"\prod", "∫": r"\int", "∞": r"\infty", "∇": r"\nabla", "∂": r"\partial",
+    "‖": r"\|", "∣": r"\mid", "⊤": r"\top", "ᵀ": "^T", "′": "'", "’": "'", "…": r"\dots",
+    "√": r"\sqrt", "∗": "*", "≤": r"\le", "≥": r"\ge", "𝒩": r"\mathcal N", "ℝ": r"\mathbb R",
+    "²": "^2", "⁻¹": "^{-1}", "₀": "_0", "ₙ": "_n", "。": ".", "、": ",",
+}  # fmt: skip
+_FUNCTIONS = {
+    "ln": "ln", "log": "ln", "exp": "exp", "det": "det", "tr": "trace", "Tr": "trace",
+    "trace": "trace", "diag": "diag",
+}  # fmt: skip
+_WORDS = (
+    {word: ("FUNCTION", op) for word, op in _FUNCTIONS.items()}
+    | {word: ("BIG", word) for word in ("argmax", "argmin", "max", "min", "lim")}
+    | {word: ("MOMENT", "covariance") for word in ("Var", "var", "Cov", "cov")}
+    | {word: ("NORMAL", "") for word in ("Normal", "normal", "MVN", "Gaussian", "Gauss")}
+    | {"Pr": ("DENSITY", ""), "arg": ("ARG", ""), "Id": ("SYMBOL", "I")}
+)
+CONSTANT = re.compile(
+    r"(?i)const(?:ante?s?|s)?|cste?|cte|konst(?:ante?)?|costante|定数項?|常数项?|常數|상수"
+)
+_WORD = re.compile("|".join([f"(?i:{CONSTANT.pattern[4:]})", *sorted(_WORDS, key=len)[::-1]]))
+_KINDS = {
+    "+": "SIGN", "-": "SIGN", "(": "OPEN", "[": "OPEN", r"\{": "OPEN", ")": "CLOSE", "]": "CLOSE",
+    r"\}": "CLOSE", ",": "COMMA", ";": "GIVEN", r"\mid": "BAR", "|": "BAR", r"\|": "BARS",
+    r"\lvert": "LBAR", r"\rvert": "RBAR", r"\lVert": "LBARS", r"\rVert": "RBARS", "/": "SLASH",
+    r"\cdot": "TIMES", r"\times": "TIMES", "*": "TIMES", "'": "PRIME", r"\prime": "PRIME",
+    r"\top": "PRIME", r"\infty": "INFINITY", "=": "RELATION", r"\to": "RELATION",
+    r"\in": "RELATION", r"\sum": "BIG", r"\prod": "BIG", r"\int": "BIG", r"\nabla": "BIG",
+    r"\partial": "PARTIAL", r"\langle": "LANGLE", r"\rangle": "RANGLE", r"\over": "OVER",
+}  # fmt: skip
+
+
+class Word(NamedTuple):
+    kind: str  # a terminal of the grammar
+    text: str
+    start: int  # in the side's LaTeX
+    end: int
+    name: Name = Name()
+    bold: bool = False
+
+
+def standardize(tokens: Sequence[Token]) -> list[Token]:
+    """Replace characters typed as themselves, such as Greek letters, by their commands."""
+    result: list[Token] = []
+    for index, token in enumerate(tokens):
+        if token.text.isascii():
+            result.append(token)
+        elif token.text != "¹" or tokens[index - 1].text != "⁻":
+            latex = _from_unicode("⁻¹" if token.text == "⁻" else token.text)
+            result += [token._replace(text=part.text) for part in tokenize(latex)]
+    return result
+
+
+def _from_unicode(character: str) -> str:
+    if character in _UNICODE:
+        return _UNICODE[character]
+    usual = unicodedata.normalize("NFKC", character)
+    greek = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(usual[0], ""))
+    if not greek:
+        return usual.replace("%", "")
+    letter = greek[2].lower().replace("lamda", "lambda")
+    return "\\" + (letter.title() if greek[1] == "CAPITAL" else letter)
+
+
+def lex(tokens: Sequence[Token]) -> tuple[str, list[Word]]:
+    """Return the side's LaTeX, and its words."""
+    latex, spans = spell(tokens)
+    placed = [
+        Token(_canonical(token.text), *span, token.spaced)
+        for token, span in zip(tokens, spans, strict=True)
+    ]
+    return latex, _Lexer(placed, "").run()
+
+
+def _canonical(text: str) -> str:
+    if text.startswith((r"\var", r"\up")) and (greek := re.sub("var|up", "", text)) in GREEK:
+        return greek
+    return _SYNONYMS.get(text, text)
+
+
+def label(tokens: Sequence[Token]) -> str:
+    """A subscript as plain characters: "MAP" for {\\rm MAP}, "n-1" for {n - 1}."""
+    dropped = _SILENT | _WRAPPERS | _BOLD | _SCRIPT | SIZES | {"{", "}", *_SWITCHES}
+    return "".join(token.text for token in tokens if token.text not in dropped)
+
+
+class _Lexer:
+    def __init__(self, tokens: Sequence[Token], style: str) -> None:
+        self.tokens, self.style = tokens, style
+        self.index = 0
+        self.words: list[Word] = []
+
+    def run(self) -> list[Word]:
+        while self.index < len(self.tokens):
+            self.index += 1
+            self._read(self.tokens[self.index - 1])
+        return self.words
+
+    def _peek(self) -> str:
+        return self.tokens[self.index].text if self.index < len(self.tokens) else ""
+
+    def _end(self) -> int:
+        return self.tokens[self.index - 1].end
+
+    def _emit(self, kind: str, text: str, token: Token) -> None:
+        name = Name(text) if kind == "SYMBOL" else Name()
+        self.words.append(Word(kind, text, token.start, self._end(), name, self.style == "bold"))
+
+    def _argument(self) -> Sequence[Token]:
+        """The next group's content, or the next token with any argument of its own."""
+        while self._peek() in _SILENT:
+            self.index += 1
+        start, first = self.index, self._peek()
+        if not first:
+            raise NotUnderstood("an argument is missing")
+        self.index = argument_end(self.tokens, start)
+        if first == "{":
+            if self.tokens[self.index - 1].text != "}":
+                raise NotUnderstood("a } is missing")
+            return self.tokens[start + 1 : self.index - 1]
+        if first in _WRAPPERS or first in _BOLD or first in _SCRIPT or first in _ACCENTS:
+            self._argument()
+        elif first in _SWITCHES or (first == "-" and self._peek() == "1"):
+            self._argument()
+        return self.tokens[start : self.index]
+
+    def _inner(self, tokens: Sequence[Token], style: str | None = None) -> list[Word]:
+        return _Lexer(tokens, self.style if style is None else style).run()
+
+    def _braced(self, words: list[Word], start: int) -> None:
+        end = self._end()
+        self.words += [Word("LBRACE", "{", start, start), *words, Word("RBRACE", "}", end, end)]
+
+    def _splice(self, words: list[Word], start: int) -> None:
+        """Add words that a typeface or a pair of braces held together only for TeX."""
+        if len(words) == 1:
+            words = [words[0]._replace(start=start, end=self._end())]
+        self.words += words
+
+    def _read(self, token: Token) -> None:
+        text = token.text
+        if text in _SILENT or text == "&":
+            return
+        if text in _SILENT_WITH_ARGUMENT:
+            self._argument()
+        elif text in _SWITCHES:
+            self.style = _SWITCHES[text]
+        elif text in SIZES:
+            self._sized(token)
+        elif text == "{":
+            self.index -= 1
+            words = self._inner(self._argument())
+            compound = len(words) > 1 and self._peek() == "^" and words[-1].kind != "CLOSE"
+            if compound or any(word.kind == "OVER" for word in words):
+                self._braced(words, token.start)
+            else:
+                self._splice(words, token.start)
+        elif text in _BOLD or text in _SCRIPT or text in _WRAPPERS:
+            self._wrapper(token)
+        elif text in (r"\mathbb", r"\Bbb", r"\mathbbm", r"\mathds"):
+            self._blackboard(label(self._argument()), token)
+        elif text in _ACCENTS:
+            first, *rest = self._inner(self._argument()) or [Word("", "", 0, 0)]
+            if first.kind != "SYMBOL" or (rest and rest[0].kind != "SUP"):
+                raise NotUnderstood(f"{text} stands over more than one symbol")
+            accented = first._replace(name=first.name._replace(accent=_ACCENTS[text]))
+            self._splice([accented, *rest], token.start)
+        elif text == "_":
+            self._subscript(self._argument(), token)
+        elif text == "^":
+            self._superscript(self._argument(), token)
+        elif text == r"\underset":
+            below = self._argument()
+            self._splice(self._inner(self._argument()), token.start)
+            self._subscript(below, token)
+        elif text in (r"\frac", r"\sqrt"):
+            self._emit(text[1:].upper(), text, token)
+            for _ in range(2 if text == r"\frac" else 1):
+                start = self._end()
+                self._braced(self._inner(self._argument()), start)
+        elif text in (r"\norm", r"\abs"):
+            bars = "BARS" if text == r"\norm" else "BAR"
+            self._emit(f"L{bars}", text, token)
+            self.words += self._inner(self._argument())
+            self._emit(f"R{bars}", text, self.tokens[self.index - 1])
+        elif text in _KINDS:
+            if text == "|" and self._peek() == "|" and not self.tokens[self.index].spaced:
+                self.index += 1
+                self._emit("BARS", "||", token)
+            else:
+                self._emit(_KINDS[text], text, token)
+        elif text in "0123456789" or (text == "." and self._peek().isdecimal()):
+            self._number(token)
+        elif text in GREEK:
+            self._emit("SYMBOL", text, token)
+        elif text[1:] in _WORDS and text[0] == "\\":
+            self._word(text[1:], token)
+        elif text.isalpha():
+            self._letters(token)
+        elif text == "." and self.words:
+            if self.words[-1].kind != "CONST":
+                self._emit("TIMES", text, token)
+        else:
+            raise NotUnderstood(f"{text} is not in the language that is checked")
+
+    def _sized(self, token: Token) -> None:
+        side = "L" if token.text.endswith(("left", "l")) else "R"
+        sided = token.text.endswith(("left", "right", "l", "r"))
+        following = self._peek()
+        if following == ".":
+            self.index += 1
+        elif sided and following in ("|", r"\|"):
+            self.index += 1
+            self._emit(side + _KINDS[following], following, token)
+        elif following in _KINDS:
+            self.index += 1
+            self._emit(_KINDS[following], following, token)
+
+    def _wrapper(self, token: Token) -> None:
+        if self._peek() == "*":
+            self.index += 1
+        if token.text == r"\textcolor":
+            self._argument()
+        content = self._argument()
+        if token.text in TEXTS and CONSTANT.match(label(content)):
+            self._emit("CONST", "const", token)
+            return
+        style = "bold" if token.text in _BOLD else "script" if token.text in _SCRIPT else None
+        words = self._inner(content, style)
+        upright = token.text in TEXTS - _BOLD or token.text == r"\operatorname"
+        if upright and len(words) > 1 and all(word.kind == "SYMBOL" for word in words):
+            self._emit("SYMBOL", rf"\text{{{label(content)}}}", token)
+            return
+        if token.text.endswith("brace") and self._peek() in ("_", "^"):
+            self.index += 1
+            self._argument()
+        self._splice(words, token.start)
+
+    def _blackboard(self, letter: str, token: Token) -> None:
+        if letter in ("E", "V"):
+            self._emit("MOMENT", "expectation" if letter == "E" else "covariance", token)
+        else:
+            usual = {"P": "p", "I": "I", "1": "I", "N": "N", "X": "X", "Y": "Y"}
+            self._emit("SYMBOL", usual.get(letter, rf"\mathbb{{{letter}}}"), token)
+
+    def _number(self, token: Token) -> None:
+        digits = token.text
+        while self._peek() in tuple("0123456789.") and not self.tokens[self.index].spaced:
+            if self._peek() == "." and "." in digits:
+                break
+            digits += self._peek()
+            self.index += 1
+        self._emit("NUMBER", digits, token)
+
+    def _letters(self, token: Token) -> None:
+        run = token.text
+        for following in self.tokens[self.index : self.index + 10]:
+            if following.spaced or not following.text.isalpha():
+                break
+            run += following.text
+        if word := _WORD.match(run):
+            self.index += word.end() - 1
+            self._word(word[0], token)
+        elif not token.text.isascii():
+            raise NotUnderstood(f"{token.text} is not in the language that is checked")
+        elif self.style == "script" and token.text not in "IXY":
+            kind = "NORMAL" if token.text == "N" else "SYMBOL"
+            self._emit(kind, rf"\mathcal{{{token.text}}}", token)
+        else:
+            self._emit("SYMBOL", token.text, token)
+
+    def _word(self, word: str, token: Token) -> None:
+        self._emit(*_WORDS.get(word, ("CONST", "const")), token)
+
+    def _owner(self) -> int:
+        """The position of the word that a script belongs to, past any script it has already."""
+        position = len(self.words) - 1
+        while position > 0 and self.words[position].kind == "PRIME":
+            position -= 1
+        if position > 0 and self.words[position].kind == "RBRACE":
+            depth, opening = 0, position
+            for opening in range(position, -1, -1):
+                depth += {"RBRACE": 1, "LBRACE": -1}.get(self.words[opening].kind, 0)
+                if depth == 0:
+                    break
+            if opening > 1 and self.words[opening - 1].kind in ("SUP", "SUB"):
+                return opening - 2
+        if position < 0:
+            raise NotUnderstood("a subscript or superscript stands on nothing")
+        return position
+
+    def _relabel(self, position: int, text: str) -> None:
+        word = self.words[position]
+        name = word.name._replace(sub=f"{word.name.sub},{text}" if word.name.sub else text)
+        end = self._end() if position == len(self.words) - 1 else word.end
+        self.words[position] = word._replace(name=name, end=end)
+
+    def _subscript(self, script: Sequence[Token], token: Token) -> None:
+        position = self._owner()
+        kind, text = self.words[position][:2]
+        if kind == "BIG" and text != r"\int":
+            self._emit("SUB", "_", token)
+            self._braced(self._inner(script), token.start)
+        elif kind in ("SYMBOL", "MOMENT", "CLOSE"):
+            self._relabel(position, label(script))
+        elif kind == "BIG":
+            if not re.fullmatch(r"-\\infty|\\mathbbR.*|\\?[A-Za-z]+", label(script)):
+                raise NotUnderstood("only integrals over all of the weights are checked")
+        elif kind in ("BAR", "BARS", "RBAR", "RBARS") and label(script) not in ("2", "F"):
+            raise NotUnderstood("only the Euclidean norm is checked")
+        elif kind == "FUNCTION" and label(script) != "e":
+            raise NotUnderstood("only the natural logarithm is checked")
+
+    def _superscript(self, script: Sequence[Token], token: Token) -> None:
+        text = label(script)
+        position = self._owner() if self.words else -1
+        owner = self.words[position] if self.words else Word("", "", 0, 0)
+        if owner.text == r"\int":
+            return
+        if owner.kind != "BIG" and text in ("T", "t", r"\top", r"\prime", "'", "tr"):
+            self._emit("PRIME", "'" if text in (r"\prime", "'") else r"\top", token)
+        elif owner.kind == "SYMBOL" and (marked := _LABEL.fullmatch(text)):
+            self._relabel(position, marked[1] or marked[2])
+            if marked[3] in ("T", r"\top"):
+                self._emit("PRIME", r"\top", token)
+            elif marked[3]:
+                self._superscript([Token(marked[3], token.start, self._end())], token)
+        else:
+            inverse_transpose = text in ("-T", r"-\top")
+            self._emit("SUP", "^", token)
+            self._braced(self._inner(tokenize("-1") if inverse_transpose else script), token.start)
+            if inverse_transpose:
+                self._emit("PRIME", r"\top", token)
+
+
+_LABEL = re.compile(
+    r"(?:(\*|MAP|MLE?|O?LS|[Rr]idge|new|test|post|prior)|\((-?[a-zN](?:[+-]1)?|\d)\))(T|\\top|2)?"
+)

@@ -1,0 +1,200 @@
+"""Searches for one small edit that makes a wrong step right."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from conjucheck.derivation.statements import Part, constant_value
+from conjucheck.derivation.tree import Name, Node, number
+
+_COEFFICIENTS = [Fraction(n) for n in ("1", "2", "1/2", "4", "1/4")]
+_MINUS_ONE = number(-1)
+_MAX_EDITS = 1500
+
+
+@dataclass(frozen=True)
+class Edit:
+    part: Part
+    what: str  # "add a transpose"
+    old: Node
+    new: Node
+    latex: str  # for `new`, in the place of `old`
+    context: Node  # what `old` stands in
+    is_telling: bool = True  # a slip of the pen, rather than another formula
+
+    def apply(self, tree: Node) -> Node:
+        return tree.substitute(self.old, self.new)
+
+    @property
+    def side(self) -> str:
+        """The side's LaTeX after the edit."""
+        start, end = self.old.span
+        return self.part.latex[:start] + self.latex + self.part.latex[end:]
+
+    def __str__(self) -> str:
+        start, end = self.old.span
+        text, (first, last) = self.part.latex, self.context.span
+        within = f" in `{text[first:last]}`" if 0 < last - first - (end - start) < 60 else ""
+        if not self.latex:
+            return f"{self.what} `{text[start:end]}`{within}"
+        return f"{self.what}: write `{self.latex}` for `{text[start:end]}`{within}"
+
+
+def find_edit(
+    sides: Sequence[tuple[Part, Node]], swaps: Sequence[Name], works: Callable[[Edit], bool]
+) -> Edit | None:
+    """The first edit that works, the smallest kinds first."""
+    budget = _MAX_EDITS
+    for kind in (_signs, _transposes, _inverses, _coefficients, _powers, _swaps, _removals):
+        for part, tree in sides:
+            for parent, node in _places(tree, tree):
+                for what, new, latex in kind(_Place(part.latex, parent, node, swaps)):
+                    context = parent if parent.op == "product" else node
+                    edit = Edit(part, what, node, new, latex, context, kind is not _removals)
+                    if works(edit):
+                        return edit
+                    if (budget := budget - 1) == 0:
+                        return None
+    return None
+
+
+def _places(parent: Node, node: Node) -> Iterator[tuple[Node, Node]]:
+    if node.op in ("density", "const", "none", "relation"):
+        return
+    if node.span[0] < node.span[1] and node.op not in ("times", "items"):
+        yield parent, node
+    inner = {"call": node.args[1:], "derivative": node.args[:1], "integral": node.args[:1]}
+    for argument in inner.get(node.op, node.args):
+        yield from _places(node, argument)
+
+
+@dataclass(frozen=True)
+class _Place:
+    latex: str
+    parent: Node
+    node: Node
+    swaps: Sequence[Name]
+
+    def text(self, node: Node | None = None) -> str:
+        start, end = (node or self.node).span
+        return self.latex[start:end]
+
+    @property
+    def is_term(self) -> bool:
+        holders = ("sum", "group", "normal", "exp")
+        whole = self.parent is self.node or self.parent.op in holders
+        return whole and self.node.op != "sum" and not self.node.is_zero
+
+    @property
+    def is_factor(self) -> bool:
+        return self.node.op in ("symbol", "call", "power", "transpose") or (
+            self.node.op == "group" and not self.node.name.base
+        )
+
+    def with_script(self, script: str) -> str:
+        bracket = self.node.op in ("power", "transpose")
+        return f"({self.text()})^{script}" if bracket else f"{self.text()}^{script}"
+
+
+type _Edits = Iterator[tuple[str, Node, str]]
+
+
+def _split_coefficient(place: _Place) -> tuple[Fraction, Node | None]:
+    """The term as a signed number times the rest, if there is a rest."""
+    term = place.node
+    sign = -1 if term.op == "minus" else 1
+    body = term.args[0] if term.op in ("minus", "plus") else term
+    first, *rest = body.args if body.op == "product" else (body,)
+    value = constant_value(first)
+    if not value or (rest and rest[0].op == "times"):
+        return Fraction(sign), body
+    coefficient = sign * Fraction(value).limit_denominator(1000)
+    if not rest:
+        return coefficient, None
+    return coefficient, Node("product", tuple(rest), span=(rest[0].span[0], body.span[1]))
+
+
+def _with_coefficient(place: _Place, coefficient: Fraction, rest: Node | None) -> tuple[Node, str]:
+    size = abs(coefficient)
+    digits = (
+        str(size) if size.denominator == 1 else rf"\frac{{{size.numerator}}}{{{size.denominator}}}"
+    )
+    leads = place.parent.op != "sum" or place.parent.args[0] is place.node
+    sign = "-" if coefficient < 0 else "" if leads else "+"
+    if rest is None:
+        return number(float(coefficient)), sign + digits
+    tree = Node("product", (number(float(coefficient)), rest))
+    text = place.text(rest)
+    joint = r" \cdot " if text[:1].isdigit() else " "
+    return tree, sign + (text if size == 1 else digits + joint + text)
+
+
+def _signs(place: _Place) -> _Edits:
+    if place.is_term:
+        coefficient, rest = _split_coefficient(place)
+        yield "change the sign", *_with_coefficient(place, -coefficient, rest)
+
+
+def _coefficients(place: _Place) -> _Edits:
+    node = place.node
+    if place.is_term:
+        old, rest = _split_coefficient(place)
+        sign = 1 if old > 0 else -1
+        for new in [sign * c for c in _COEFFICIENTS] + [-sign * c for c in _COEFFICIENTS]:
+            if abs(new) != abs(old):
+                what = f"change the coefficient from {_signed(old)} to {_signed(new)}"
+                yield what, *_with_coefficient(place, new, rest)
+    if node.op == "fraction" and constant_value(node.args[1]) and node.args[0].bare.op != "sum":
+        yield "drop the divisor", node.args[0], place.text(node.args[0].bare)
+    if node.op == "number" and not place.is_term and node.number:
+        for value in (node.number * 2, node.number / 2):
+            yield "change the number", number(value), f"{{{value:g}}}"
+
+
+def _signed(value: Fraction) -> str:
+    return f"{'+' if value > 0 else ''}{value}"
+
+
+def _transposes(place: _Place) -> _Edits:
+    node = place.node
+    if node.op == "transpose":
+        yield "remove a transpose", node.args[0], place.text(node.args[0])
+    elif place.is_factor and place.parent.op != "transpose":
+        yield "add a transpose", Node("transpose", (node,)), place.with_script(r"\top")
+
+
+def _inverses(place: _Place) -> _Edits:
+    node = place.node
+    if node.op == "power" and (exponent := constant_value(node.args[1])):
+        if exponent == -1:
+            yield "remove an inverse", node.args[0], place.text(node.args[0])
+    elif place.is_factor:
+        yield "add an inverse", Node("power", (node, _MINUS_ONE)), place.with_script("{-1}")
+
+
+def _powers(place: _Place) -> _Edits:
+    node = place.node
+    if node.op == "power" and constant_value(node.args[1]) in (2, -2, 0.5):
+        yield "remove a power", node.args[0], place.text(node.args[0])
+    elif node.op in ("symbol", "norm", "bars", "group") and place.parent.op != "power":
+        if not node.name.base == "{":
+            yield "add a square", Node("power", (node, number(2))), place.with_script("2")
+
+
+def _swaps(place: _Place) -> _Edits:
+    node = place.node
+    if node.op == "symbol":
+        for name in place.swaps:
+            if name != node.name:
+                yield "change a symbol", replace(node, name=name), f"{{{name}}}"
+    if node.op == "product" and len(node.args) == 2:
+        first, second = node.args
+        swapped = replace(node, args=(second, first))
+        yield "exchange two factors", swapped, f"{place.text(second)} {place.text(first)}"
+
+
+def _removals(place: _Place) -> _Edits:
+    if place.parent.op == "sum":
+        yield "remove the term", number(0), ""
+    elif place.parent.op == "product":
+        yield "remove the factor", number(1), ""

@@ -1,0 +1,229 @@
+"""The other things that an equation which is no identity may rightly mean.
+
+A w = b holds at the optimum, m_N = w_ML "as alpha -> 0", and ln p proportional to a sum means
+"up to a constant". Each needs a cue in the document, and the step then says how it was read.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from conjucheck.derivation import algebra, analysis
+from conjucheck.derivation.algebra import Array
+from conjucheck.derivation.assumptions import ZERO_MEAN_PRIOR
+from conjucheck.derivation.chains import Relation
+from conjucheck.derivation.compare import Claim, Mode
+from conjucheck.derivation.evaluate import Scope
+from conjucheck.derivation.links import Link
+from conjucheck.derivation.statements import Head, Statement, constant_value, parse_or_none
+from conjucheck.derivation.tokens import spell
+from conjucheck.derivation.tree import Name, Node, NotUnderstood, quantity
+from conjucheck.derivation.world import at_evidence_maximum, generic
+
+SCALES = {"alpha", "beta", "noise_sd", "noise_variance", "prior_sd", "ridge"}
+_NEARBY = 6  # statements, lone symbols included
+
+
+@dataclass(frozen=True)
+class Occasion:
+    claim: Claim
+    remark: str
+    settles: bool = True  # if not, the step is left unchecked where it holds only so
+
+
+def occasions(claim: Claim, link: Link) -> Iterator[Occasion]:
+    for find in (_logarithms, _optima, _later_assumption, _limits, _settings, _noise_free):
+        yield from find(claim, link)
+
+
+def _keys(claim: Claim, *trees: Node) -> set[str]:
+    return {claim.reading.key(name, claim.position) for tree in trees for name in tree.names}
+
+
+def _logarithms(claim: Claim, link: Link) -> Iterator[Occasion]:
+    if claim.mode is Mode.FACTOR and not {"exp"} & (claim.left.ops | claim.right.ops):
+        if any("ln" in tree.ops for tree in link.statement.trees):
+            remark = r"\propto between logarithms is read as equality up to a constant term"
+            yield Occasion(replace(claim, mode=Mode.TERM), remark)
+    if claim.mode is not Mode.EQUAL and link.relation is Relation.PROPORTIONAL:
+        remark = "it holds only up to both a positive factor and a constant term"
+        yield Occasion(replace(claim, mode=Mode.AFFINE), remark, settles=False)
+
+
+def is_stationarity(link: Link) -> bool:
+    """Tell "gradient = 0", which picks a point and claims nothing."""
+    trees = link.statement.trees
+    slopes = [tree for tree in trees if "derivative" in tree.ops]
+    if not slopes or not any(part.tree and part.tree.is_zero for part in (link.before, link.part)):
+        return False
+    calls = [node for node in slopes[0].walk() if node.op == "call"]
+    return not any(a.name.accent or a.name.sub in ("N", "MAP") for c in calls for a in c.args[1:])
+
+
+def _last_gradient(claim: Claim) -> Node | None:
+    for statement in claim.reading.survey.statements[claim.position :: -1]:
+        for tree in statement.trees:
+            if tree.bare.op == "derivative" and tree.bare.args[2].op == "none":
+                return tree.bare
+    return None
+
+
+def _optima(claim: Claim, link: Link) -> Iterator[Occasion]:
+    sides, words = (claim.left, claim.right), claim.reading.words
+    if claim.mode is not Mode.EQUAL or any(
+        s.ops & {"density", "normal", "derivative"} for s in sides
+    ):
+        return
+    gradient = _last_gradient(claim)
+    by_scale = gradient is not None and bool(_keys(claim, gradient.args[1]) & SCALES)
+    if (by_scale or is_about_a_scale(claim)) and claim.assumptions.isotropic:
+        at_maximum = replace(claim, prepare=lambda s: s.on(at_evidence_maximum(s.world)))
+        yield Occasion(at_maximum, "it holds where the evidence is largest")
+    keys = _keys(claim, *sides)
+    is_solved = any(side.bare == words.w for side in sides)
+    if "w" not in keys or ("m_N" in keys and not is_solved):
+        return
+
+    def at(point: Callable[[Scope], Array]) -> Claim:
+        def prepare(scope: Scope) -> Scope:
+            moved = scope.on(scope.world.at(point(scope)))
+            if not (is_solved or any(side.is_zero for side in sides)):
+                value = moved.array(claim.left)
+                if not np.abs(value).max() > 1e-9 or (value.size == 1 and not words.single_weight):
+                    raise NotUnderstood("it is not an equation for the optimum")
+            return moved
+
+        return replace(claim, prepare=prepare)
+
+    if gradient and not by_scale:
+        yield Occasion(at(lambda s: _root(s, gradient)), "it holds where the gradient is zero")
+    else:
+        for key, name in (("m_N", "posterior mean"), ("w_ML", "least-squares estimate")):
+            point = at(lambda s, key=key: s.array(quantity(key)))  # type: ignore[misc]
+            yield Occasion(point, f"it holds where {words.weight} is the {name}")
+
+
+def is_about_a_scale(claim: Claim) -> bool:
+    """Tell "alpha = gamma / m_N'm_N" and its kin, which estimate a scale from the data."""
+    left, right = _keys(claim, claim.left), _keys(claim, claim.right)
+    return bool(left & SCALES) and left <= SCALES | {"rows", "weights"} and bool(right - SCALES)
+
+
+def _root(scope: Scope, gradient: Node) -> Array:
+    dim = scope.world.dim
+    points = [np.zeros((dim, 1)), *np.eye(dim)[:, :, None]]
+    origin, *others = (scope.on(scope.world.at(w)).array(gradient).reshape(-1, 1) for w in points)
+    return -algebra.matrix(algebra.inverse(np.hstack(others) - origin)) @ origin
+
+
+def _later_assumption(claim: Claim, link: Link) -> Iterator[Occasion]:
+    """Allow for "..., where m_0 = 0" after the formula, and for a zero mean said in words."""
+    reading, statement = claim.reading, link.statement
+    statements, text = reading.survey.statements, reading.document.source.text
+    for later in statements[claim.position + 1 : claim.position + _NEARBY]:
+        previous = statements[later.position - 1].chain
+        prose = text[previous.formula.end : later.chain.formula.start]
+        if previous.ends_sentence or len(prose) > 60 or any(stop in prose for stop in ".。"):
+            break
+        if any(reading.premises.get(part) == "assumption" for part in later.parts):
+            assumed = reading.assumptions[later.position]
+            remark = f"it holds for {assumed}, as assumed just after it"
+            yield Occasion(replace(claim, assumptions=assumed), remark)
+    start = statement.chain.formula.start
+    is_said = ZERO_MEAN_PRIOR.search(text, max(0, start - 400), start)
+    if is_said and not claim.assumptions.zero_mean and "m0" not in _keys(claim, claim.right):
+        remark = "it holds only for a zero prior mean: if the text assumes one, write m_0 = 0"
+        zero_mean = replace(claim, assumptions=replace(claim.assumptions, zero_mean=True))
+        yield Occasion(zero_mean, remark, settles=False)
+
+
+def _neighbours(claim: Claim, link: Link) -> list[Statement]:
+    """The statements of two sides near this one in its section, the nearest first."""
+    statements, here = claim.reading.survey.statements, claim.position
+    near = statements[max(0, here - 2 * _NEARBY) : here + _NEARBY]
+    near = [s for s in near if s.section == link.statement.section and len(s.trees) == 2]
+    return sorted(near, key=lambda s: (here - s.position) * (1 if s.position < here else -2))
+
+
+def in_the_limit(claim: Claim, link: Link) -> Iterator[Occasion]:
+    """The claim with both sides taken to each limit that is written on its arrow or near it."""
+    if link.part.side.above and (approach := parse_or_none(link.part.side.above)):
+        approaches = {spell(link.part.side.above)[0]: approach}
+    else:
+        approaches = {
+            f"{s.parts[0].latex} \\to {s.parts[1].latex}": Node("relation", tuple(s.trees))
+            for s in _neighbours(claim, link)
+            if s is not link.statement
+            and (s.relation(1) is Relation.TENDS or s.trees[1].is_zero)
+            and Head.of(s.trees[0])
+            and _keys(claim, s.trees[0]) <= SCALES | {"S0", "A0", "V0", "rows"}
+        }
+    for latex, approach in approaches.items():
+        left, right = (Node("lim", (s, approach, Node("none"))) for s in (claim.left, claim.right))
+        yield Occasion(replace(claim, left=left, right=right), f"as {latex}")
+
+
+def _limits(claim: Claim, link: Link) -> Iterator[Occasion]:
+    return in_the_limit(claim, link) if claim.mode is Mode.EQUAL else iter(())
+
+
+def _settings(claim: Claim, link: Link) -> Iterator[Occasion]:
+    """Allow for "with sigma = 1", if the claim has dropped that symbol."""
+    for statement in claim.reading.survey.statements[: claim.position + 2]:
+        if statement.relation(1) is Relation.EQUAL and len(statement.trees) == 2:
+            setting, value = statement.trees[0], constant_value(statement.trees[1])
+            keys = _keys(claim, setting)
+            if value and Head.of(setting) and keys <= SCALES - _keys(claim, claim.right):
+
+                def prepare(scope: Scope, setting: Node = setting, value: float = value) -> Scope:
+                    factor = value / scope.scalar(setting, "a scale")
+                    return scope.on(analysis.scaled(scope, setting)(factor))
+
+                remark = f"it holds for {statement.parts[0].latex} = {value:g}"
+                yield Occasion(replace(claim, prepare=prepare), remark)
+
+
+def _noise_free(claim: Claim, link: Link) -> Iterator[Occasion]:
+    left = claim.left.bare
+    if left.op == "symbol" and left.name.base == "y" and "w" in _keys(claim, claim.right):
+        if not any(name.base == r"\epsilon" for name in claim.right.names):
+            latent = replace(left, name=left.name._replace(base="f"))
+            yield Occasion(replace(claim, left=latent), f"{left.name} is read as free of noise")
+
+
+def as_general_identity(claim: Claim) -> Iterator[Occasion]:
+    """A lemma in letters of its own, such as Woodbury's: capitals are square matrices."""
+    reading = claim.reading
+    names = {name for name in claim.left.names | claim.right.names if name.base != "I"}
+    free = {name for name in names if not reading.knows(name) or reading.is_guess(name)}
+    reused = {name for name in names - free if name == Name(name.base) and name.base in "ADMNxy"}
+    if not free or free | reused != names or not claim.left.names & claim.right.names:
+        return
+    has_matrices = any(map(_is_capital, names)) or "transpose" in claim.left.ops | claim.right.ops
+    for symmetric in (False, True):
+
+        def prepare(scope: Scope, symmetric: bool = symmetric) -> Scope:
+            dim = scope.world.dim if has_matrices else 1
+            return scope.given(
+                {
+                    name: algebra.tidy(
+                        generic(f"{name}{scope.world.size}", _shape(name, dim), symmetric=symmetric)
+                    )
+                    for name in names
+                }
+            )
+
+        kind = "symmetric" if symmetric else "square"
+        remark = f"it holds for any {f'{kind} matrices' if has_matrices else 'numbers'}"
+        yield Occasion(replace(claim, prepare=prepare), remark)
+
+
+def _is_capital(name: Name) -> bool:
+    return name.base.lstrip("\\")[0].isupper()
+
+
+def _shape(name: Name, dim: int) -> tuple[int, int]:
+    if _is_capital(name):
+        return dim, dim
+    return (1, 1) if name.base.startswith("\\") and name.base != r"\mu" else (dim, 1)

@@ -1,0 +1,338 @@
+"""What a document's symbols mean before any of its own declarations and definitions."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from conjucheck.derivation.chains import Relation
+from conjucheck.derivation.grammar import parse_latex
+from conjucheck.derivation.statements import Head, Statement, declared_shape
+from conjucheck.derivation.tree import Name, Node, NotUnderstood, quantity, symbol
+from conjucheck.derivation.world import PREDICTIONS, QUANTITIES
+from conjucheck.errors import InputError, did_you_mean
+from conjucheck.notation import SYMBOLS
+
+NEW = {"*", "new", "test", "pred", "0"}  # subscripts of a new row
+INDEX = re.compile(r"([a-zN])([+-]\d)?|(\d)")
+ROW_SET = re.compile(r"(-|<|\\leq?|1:|1,?(?:\\l?dots|\.\.\.?),?)?(\(?[a-zN](?:[+-]\d)?\)?|\d)")
+POSTERIORS = {
+    "m": "m_N", r"\mu": "m_N", "S": "S_N", r"\Sigma": "S_N", "V": "S_N", "P": "S_N", "A": "A",
+    r"\Lambda": "A",
+}  # fmt: skip
+
+# Habits that no book fixes. Each is tried in turn, and an author's own definition may replace it.
+_HABITS = {
+    r"\mu m \mu_w m_w \mu_\theta \mu_\beta \mu_p \mu_* \bar\mu": "m_N m0 pred_mean",
+    r"\Sigma S \Sigma_w S_w \Sigma_\theta \Sigma_\beta V": "S_N S0",
+    r"\Lambda": "A A0",
+    "V_0": "V0 S0",
+    "V_N V_n": "V_N S_N",
+    r"\lambda": "ridge alpha",
+    r"\tau": "prior_sd beta alpha",
+    r"\sigma_p \sigma_w \sigma_0 \sigma_\theta \sigma_\beta": "prior_sd",
+    r"\sigma_y \sigma_\epsilon \sigma_e \sigma_{noise}": "noise_sd",
+    r"\sigma_*": "pred_sd latent_sd",
+    r"\mu_* m_*": "pred_mean",
+    r"\Sigma_*": "latent_var pred_var",
+    "C": "evidence_cov",
+    "K": "kernel gram weights",
+    "k_* K_*": "kernel_star",
+    "k_{**} K_{**}": "kernel_star_star",
+    "a_N a_n": "a_N",
+    "b_N b_n": "b_N",
+}
+_ESTIMATES = {
+    "MAP": "m_N", "map": "m_N", "N": "m_N", "post": "m_N", "ML": "w_ML", "MLE": "w_ML",
+    "ml": "w_ML", "mle": "w_ML", "OLS": "w_ML", "ols": "w_ML", "LS": "w_ML",
+}  # fmt: skip
+_SIZES = "NnMDdpKkmP"
+_WEIGHT_LETTERS = ("w", r"\theta", r"\beta", r"\omega", "W", "b")
+_BOOKS = {
+    "bishop": "Bishop's notation",
+    "rasmussen": "Rasmussen and Williams's notation",
+    "rasmussen-rows": "Rasmussen and Williams's notation",
+    "statistics": "the notation of statistics",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A point on which a document can be read in several ways, the likeliest first."""
+
+    options: Sequence[object]
+    about: frozenset[Name]  # it can matter only to a step with one of these; empty for any step
+    cost: int  # how many more steps than one a departure from the first option must put right
+
+
+@dataclass
+class Choices:
+    """Answers each question from `picks`, or else with its first option, and notes the question."""
+
+    picks: Mapping[Hashable, int] = field(default_factory=dict)
+    asked: dict[Hashable, Choice] = field(default_factory=dict)
+
+    def pick[T](
+        self, key: Hashable, options: Sequence[T], about: Iterable[Name] = (), cost: int = 0
+    ) -> T:
+        if len(options) > 1 and key not in self.asked:
+            self.asked[key] = Choice(options, frozenset(about), cost)
+        return options[min(self.picks.get(key, 0), len(options) - 1)]
+
+
+class Survey:
+    """Facts about a document's symbols that do not depend on how it is read."""
+
+    def __init__(self, statements: Sequence[Statement]) -> None:
+        self.statements = statements
+        nodes = [node for s in statements for tree in s.trees for node in tree.walk()]
+        symbols = [node for node in nodes if node.op == "symbol"]
+        self.names = Counter(node.name for node in symbols)
+        self.bold = {node.name for node in symbols if node.bold}
+        self.has_transpose = any(node.op == "transpose" for node in nodes)
+        self.shapes = {
+            s.trees[0].name: shape for s in statements if s.trees and (shape := declared_shape(s))
+        }
+        self.sum_limits = Counter(
+            node.args[2].name.base
+            for node in nodes
+            if node.op.endswith(" over")
+            and any(name.base in "ty" and name.sub for name in node.args[0].names)
+        )
+        self.equations: dict[Name, Statement] = {}  # the first that has the symbol on its left
+        for statement in statements:
+            head = Head.of(statement.parts[0].tree)
+            if head and statement.relation(1) in (Relation.EQUAL, Relation.DEFINED):
+                self.equations.setdefault(head.name, statement)
+        self.weight_votes = Counter(_weight_votes(nodes, statements))
+        self.is_sequential = any(re.search(r"[a-zN][+-]1", name.sub) for name in self.names)
+        self.has_batches = any(n.base in ("X", r"\Phi") and n.sub == "2" for n in self.names)
+
+
+def _weight_votes(nodes: Sequence[Node], statements: Sequence[Statement]) -> Iterable[str]:
+    """Letters that stand where only the weights can."""
+    for node in nodes:
+        if node.op == "density":
+            yield from (item.name.base for item in node.args[0].args)
+        elif node.op in ("argmax", "argmin", "integral"):
+            yield node.args[1].name.base
+        elif node.op == "transpose":
+            yield node.args[0].name.base
+        elif node.op == "symbol" and (node.name.accent or node.name.sub in _ESTIMATES):
+            yield node.name.base
+        elif node.op == "product" and node.args[-2].name in (Name("X"), Name(r"\Phi")):
+            yield node.args[-1].name.base
+    for statement in statements:
+        if statement.relation(1) is Relation.DISTRIBUTED and statement.parts[0].tree:
+            yield next(n.name.base for n in statement.parts[0].tree.walk() if not n.args)
+
+
+@cache
+def _table() -> dict[Name, str]:
+    """The notation table by symbol. It writes a variance as sigma^2, so that symbol is an sd."""
+    table = {}
+    for entry in SYMBOLS.values():
+        for latex in filter(None, (entry.bishop, entry.rasmussen, *entry.latex)):
+            head = Head.of(parse_latex(latex))
+            assert head
+            table[head.name] = entry.key.replace("_var", "_sd") if head.exponent == 2 else entry.key
+    return table
+
+
+@cache
+def _habits() -> dict[Name, list[str]]:
+    habits: dict[Name, list[str]] = {}
+    for spellings, keys in _HABITS.items():
+        habits |= {parse_latex(latex).name: keys.split() for latex in spellings.split()}
+    return habits
+
+
+def user_symbols(symbols: Mapping[str, str]) -> dict[Head, str]:
+    """Check the option that maps further symbols to quantities."""
+    known = sorted((QUANTITIES.keys() | PREDICTIONS.keys()) - {"pi"})
+    heads = {}
+    for latex, key in symbols.items():
+        try:
+            head = Head.of(parse_latex(latex))
+        except NotUnderstood:
+            head = None
+        if head is None:
+            raise InputError(rf"symbols: expected one LaTeX symbol such as \Lambda_0, got {latex}.")
+        if key not in known:
+            raise InputError(
+                f"symbols: expected {latex} to mean one of {', '.join(known)}, got {key!r}."
+                + did_you_mean(str(key), known)
+            )
+        heads[head] = key
+    return heads
+
+
+class Vocabulary:
+    """The notation table, as one reading of a document applies it."""
+
+    def __init__(
+        self, survey: Survey, choices: Choices, notation: str | None, mapped: Mapping[Head, str]
+    ) -> None:
+        self.survey, self._pick = survey, choices.pick
+        self.mapped = {head.name: head.solved(quantity(key)) for head, key in mapped.items()}
+        letters = {key: head.name.base for head, key in mapped.items() if not head.name.sub}
+        self.weight = letters.get("w") or self._weight_letter(notation)
+        self.notation = notation or self._book()
+        self.designs = {"X", r"\Phi", letters.get("Phi", "X")}
+        self.columns = {base: self._in_columns(base, notation) for base in sorted(self.designs)}
+        self.row_vectors = self._pick("x as rows", (False, True), self._with_base("x"), cost=1)
+        may_be_single = not (survey.has_transpose or survey.bold or self._with_base(*self.designs))
+        self.single_weight = may_be_single and self._pick("one weight", (False, True))
+        self.families = self._families(letters)
+        self.rows_letter = letters.get("rows") or self._rows_letter()
+        self.guesses: set[Name] = set()
+        self.keys = {name: key for name in survey.names if (key := self._key(name))}
+        self.keys |= {head.name: key for head, key in mapped.items()}
+
+    def _with_base(self, *bases: str) -> list[Name]:
+        return [name for name in self.survey.names if name.base in bases]
+
+    def _weight_letter(self, notation: str | None) -> str:
+        votes = self.survey.weight_votes
+        letters = [b for b in _WEIGHT_LETTERS if votes[b] or (b == "w" and self._with_base("w"))]
+        if notation == "statistics" and r"\beta" in letters:
+            return r"\beta"
+        letters = [b for b in letters if not (b == r"\beta" and notation)] or ["w"]
+        return self._pick("weights", sorted(letters, key=lambda b: -votes[b] * (b not in "Wb")))
+
+    def _book(self) -> str:
+        if self.weight == r"\beta":
+            return "statistics"
+        table = _table()
+        bishop = {Name(r"\beta"), Name(r"\alpha"), Name("t")}
+        bishop |= {name for name in table if name.base in ("m", "S")}
+        rasmussen = {Name(r"\sigma", "n"), Name(r"\Sigma", "p"), Name("w", accent=r"\bar")}
+        found = [len(book & self.survey.names.keys()) for book in (bishop, rasmussen)]
+        return "bishop" if found[0] > found[1] else "rasmussen-rows" if found[1] else ""
+
+    def _in_columns(self, base: str, notation: str | None) -> bool:
+        if notation:
+            return notation == "rasmussen"
+        match self.survey.shapes.get(Name(base)):
+            case ("N" | "n", "D" | "d" | "M" | "p" | "K" | "k"):
+                return False
+            case ("D" | "d" | "M" | "p" | "K" | "k", "N" | "n"):
+                return True
+        if not (names := self._with_base(base)):
+            return False
+        unusual = self.notation in ("bishop", "statistics")
+        return self._pick(("columns", base), (False, True), names, cost=int(unusual))
+
+    def _families(self, letters: Mapping[str, str]) -> dict[str, str]:
+        """The letters that stand for one value in each row."""
+        families = {"x": "input", r"\phi": "input", "f": "latent", r"\epsilon": "noise"}
+        families |= dict.fromkeys(("t", "y", "Y", "T", letters.get("t", "t")), "target")
+        if self._with_base("t") and (ys := self._with_base("y")):
+            families["y"] = self._pick("y", ("target", "latent"), ys)
+        return families | {r"\mathcal{D}": "data"}
+
+    def _rows_letter(self) -> str:
+        """The letter that counts rows. Other size letters count weights, except a spare n."""
+        votes = Counter(self.survey.sum_limits)
+        for name, shape in self.survey.shapes.items():
+            if self.families.get(name.base) == "target" and not name.sub:
+                votes[shape[0]] += 1
+        present = [c for c in "NnmM" if Name(c) in self.survey.names and (c in "Nn" or votes[c])]
+        ranked = sorted(present, key=lambda c: -votes[c]) or ["N"]
+        return self._pick("rows", ranked, map(Name, ranked))
+
+    def _key(self, name: Name) -> str | None:
+        base, sub, accent = name
+        if name in self.mapped:
+            return None
+        if base == self.weight:
+            if not (sub or accent):
+                return "w"
+            if sub in _ESTIMATES or (accent == r"\bar" and not sub):
+                return _ESTIMATES.get(sub, "m_N")
+            guesses = {"*": "m_N w_ML", "": "w_ML m_N", "ridge": "m_N", "Ridge": "m_N"}
+            return self._guess(name, guesses[sub].split()) if sub in guesses else None
+        if base in self.designs and not accent and sub in NEW | {"", "train"}:
+            return "Phi_star" if sub in NEW else "Phi"
+        if base in self.designs and accent == r"\tilde" and not sub:
+            return self._guess(name, ["Phi_star", "Phi"])
+        if name == Name(r"\pi"):
+            return "pi"
+        if name in _table() and base not in self.families.keys() - {"f"}:
+            return _table()[name]
+        habits = _habits().get(name, [])
+        if name == Name(base) and base in _SIZES and name not in self.survey.bold:
+            if base == self.rows_letter or (base == "n" and self.rows_letter == "N"):
+                return "rows"
+            if base in "NMDd" and name not in self.survey.equations:
+                return "weights"
+            habits = [*habits, "weights"]
+        if base in POSTERIORS and not accent and INDEX.fullmatch(sub.lstrip("-")) and not habits:
+            if sub[0] in "Nn" and base != "P":
+                return "after"
+            habits = ["after"]
+        return self._guess(name, habits)
+
+    def _guess(self, name: Name, keys: Sequence[str]) -> str | None:
+        if not keys:
+            return None
+        self.guesses.add(name)
+        return self._pick(("habit", name), [*dict.fromkeys(keys), None], [name])
+
+    def family(self, name: Name) -> str | None:
+        """Tell which kind of row-by-row quantity this is, if its subscript selects rows."""
+        base, sub, accent = name
+        if base in self.designs or base == r"\mathcal{X}":
+            return "design" if sub and ROW_SET.fullmatch(sub) else None
+        selects = sub in NEW | {"", "'", "train"} or ROW_SET.fullmatch(sub)
+        if not selects or accent not in ("", r"\tilde", r"\hat" if base == "x" else ""):
+            return None
+        return self.families.get(base)
+
+    def size_key(self, letter: str) -> str:
+        """What the subscript of an identity counts, if that is certain."""
+        if letter == self.rows_letter and Name(letter) in self.survey.names:
+            return "rows"
+        return "weights" if letter in ("M", "D", "d", "p") else ""
+
+    def knows(self, name: Name) -> bool:
+        return name in self.keys or name.base == "I" or self.family(name) is not None
+
+    def meaning(self, name: Name) -> Node | None:
+        key = self.keys.get(name)
+        if key is None or key == "after":
+            return None
+        meaning = self.mapped.get(name) or quantity(key)
+        if key.startswith("Phi") and self.columns.get(name.base):
+            return Node("transpose", (meaning,))
+        return meaning
+
+    def spelling(self, key: str, default: str) -> str:
+        return next((str(name) for name, found in self.keys.items() if found == key), default)
+
+    def describe(self, is_used: Callable[[Name], bool]) -> list[str]:
+        parts = [_BOOKS.get(self.notation, "common notation"), f"weights {self.weight}"]
+        for base, columns in self.columns.items():
+            if is_used(Name(base)):
+                parts.append(f"inputs as {'columns' if columns else 'rows'} of {base}")
+        parts += ["each x a row vector"] * self.row_vectors + ["one weight"] * self.single_weight
+        for name, key in self.keys.items():
+            telling = name in self.guesses or name in self.mapped or key in ("rows", "weights")
+            is_index = name == Name("n") and self.rows_letter != "n"
+            if telling and is_used(name) and key != "after" and not is_index:
+                parts.append(f"{name} the {describe_quantity(key)}")
+        return parts
+
+    @property
+    def w(self) -> Node:
+        return symbol(Name(self.weight))
+
+
+def describe_quantity(key: str) -> str:
+    others = {
+        "rows": "number of rows", "weights": "number of weights", "w_ML": "least-squares estimate",
+        "ridge": "prior precision times the noise variance", "evidence_cov": "covariance of t",
+        "kernel": "prior covariance of f", "gram": "Gram matrix", "w": "weights",
+    }  # fmt: skip
+    return SYMBOLS[key].meaning if key in SYMBOLS else others.get(key, key.replace("_", " "))

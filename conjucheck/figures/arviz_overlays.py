@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from conjucheck.errors import InputError
 from conjucheck.figures import style
@@ -103,7 +104,15 @@ def traces(result: PosteriorResult, *, count: int = 6) -> Figure:
     for place, (parameter, axes) in enumerate(zip(shown, panels, strict=True)):
         for limit in parameter.exact.interval(0.95):
             axes.axhline(float(limit), color=EXACT, linewidth=1.3, linestyle="--", zorder=3)
-        axes.set(title=label(parameter.name, 18), xlim=(0, max(length - 1, 1)))
+        axes.set_xlim(0, max(length - 1, 1))
+        if not result.exact.has_moment(4):  # a few wild draws would flatten all the others
+            axes.set_ylim(parameter.window(*parameter.exact.interval(0.98)))
+        formatter = axes.yaxis.get_major_formatter()
+        formatter.set_locs(list(axes.get_yticks()))
+        if formatter.get_offset():  # "1e-3+1e9" takes the top left corner
+            axes.set_title(label(parameter.name, 8), loc="right")
+        else:
+            axes.set_title(label(parameter.name, 18))
         if place >= len(shown) - 2:
             axes.set_xlabel("draw")
         else:
@@ -169,19 +178,21 @@ def pairs(result: PosteriorResult, *, count: int = 4) -> Figure:
         plot_matrix=matrix,
         visuals={"scatter": dots, "label": False, "remove_axis": False},
     )
-    windows = [parameter.window() for parameter in shown]
+    reaches = [style.ellipse(result.exact, 0.96, (p.index, p.index))[0] for p in shown]
+    windows = [p.window(*reach) for p, reach in zip(shown, reaches, strict=True)]
     for (row, column), axes in zip(cells, panels, strict=True):
         across, up = shown[column], shown[row + 1]
         for level in (0.5, 0.95):
             x, y = style.ellipse(result.exact, level, (across.index, up.index))
             axes.plot(x, y, color=EXACT, linewidth=1.4, zorder=3)
         axes.set(xlim=windows[column], ylim=windows[row + 1])
-        axes.locator_params(prune="both")
         if row == side - 1:
+            axes.set_xticks(_inner_ticks(*windows[column]))
             axes.set_xlabel(label(across.name, 45 // side), labelpad=12)
         else:
             axes.set_xticks([])
         if column == 0:
+            axes.set_yticks(_inner_ticks(*windows[row + 1]))
             axes.set_ylabel(label(up.name, 39 // side))
         else:
             axes.set_yticks([])
@@ -191,6 +202,16 @@ def pairs(result: PosteriorResult, *, count: int = 4) -> Figure:
     }
     legend(figure, keys)
     return figure
+
+
+def _inner_ticks(low: float, high: float) -> list[float]:
+    """Two or three round values, far enough from the ends to clear a neighbour's."""
+    low, high = low + 0.12 * (high - low), high - 0.12 * (high - low)
+    return [
+        tick
+        for tick in MaxNLocator(2, steps=[1, 2, 4, 5, 10]).tick_values(low, high)
+        if low <= tick <= high
+    ]
 
 
 def _height(shown: Sequence[Parameter]) -> float:

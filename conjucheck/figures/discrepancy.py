@@ -116,9 +116,9 @@ def covariance_error(result: PosteriorResult, *, count: int = 10) -> Figure:
             axes.text(
                 column + 0.5,
                 row + 0.5,
-                f"{value:+z.2f}".replace("0.", ".") if abs(value) < 0.995 else f"{value:+.2g}",
+                f"{value:z.2f}" if abs(value) < 10 else f"{value:.2g}",
                 color="white" if abs(value) > 0.6 * limit else INK,
-                fontsize=min(10, 70 / len(shown)),
+                fontsize=min(10, 62 / len(shown)),
                 ha="center",
                 va="center",
             )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import closed_form as cf
+from conjucheck.checks.sampler.comparisons import SIGMA_SCORE
 from conjucheck.errors import InputError
 from conjucheck.figures.style import Array
 from conjucheck.posterior_result import PosteriorResult
@@ -28,9 +29,9 @@ class Parameter:
     def finite(self) -> Array:
         return self.draws[~np.isnan(self.draws)]
 
-    def window(self) -> tuple[float, float]:
-        """Where the exact marginal and the bulk of the draws lie."""
-        ends = [*bulk(self.exact.quantile(BULK))]
+    def window(self, *also: float) -> tuple[float, float]:
+        """Where the exact marginal and the bulk of the draws lie, widened to take in `also`."""
+        ends = [*bulk(self.exact.quantile(BULK)), *also]
         if self.finite.size:
             ends += bulk(np.quantile(self.finite, BULK))
         return min(ends), max(ends)
@@ -66,6 +67,8 @@ def worst(result: PosteriorResult, count: int, *, weights_only: bool = False) ->
 
 def _by_concern(result: PosteriorResult, names: tuple[str, ...]) -> Iterator[int]:
     position = {name: index for index, name in enumerate(names)}
+    if len(names) > len(result.names):
+        position[SIGMA_SCORE] = len(result.names)
     if result.verdict is Verdict.INCONCLUSIVE and result.health and result.health.warnings:
         unmixed = (result.health.names[i] for i in np.argsort(result.health.r_hat)[::-1])
         yield from (position[name] for name in unmixed if name in position)

@@ -30,11 +30,12 @@ def _problem(result: PosteriorResult) -> Problem:
 def predictive_band(result: PosteriorResult) -> Figure:
     """The 95% bands of f_* and t_*: exact as lines, from the draws of the weights as areas.
 
-    The horizontal axis is x where the problem has one input, and else the exact mean of a row.
+    With several inputs, rows are placed by their exact mean, and that mean is taken off t.
     """
     problem = _problem(result)
     seen = np.arange(0, len(problem.t), max(1, -(-len(problem.t) // _DATA_POINTS)))
     rows, x, data_x, x_label = _positions(problem, seen)
+    base, data_base = (0 * x, 0 * data_x) if x_label else (x, data_x)
     figure, (axes,) = canvas(height=3.9, top=0.55)
     keys: dict[str, Any] = {}
 
@@ -48,12 +49,14 @@ def predictive_band(result: PosteriorResult) -> Figure:
         noise = np.random.default_rng(0).standard_normal(len(w)) * (sigma[0] if sigma else noise_sd)
         bands.insert(0, ("t*", exact.interval(0.95), f + noise, "--", _OUTER))
     for name, ends, draws, dashes, colour in bands:
-        keys[f"exact {name}"], _ = axes.plot(x, np.transpose(ends), dashes, color=EXACT, lw=1.2)
+        keys[f"exact {name}"], _ = axes.plot(
+            x, (np.array(ends) - base).T, dashes, color=EXACT, lw=1.2
+        )
         if len(w):
-            low, high = np.quantile(draws, _ENDS, axis=1)
+            low, high = np.quantile(draws, _ENDS, axis=1) - base
             keys[f"sampled {name}"] = axes.fill_between(x, low, high, color=colour, linewidth=0)
-    axes.plot(data_x, problem.t[seen], ".", color=INK, markersize=3.5, alpha=0.6)
-    axes.set(xlabel=x_label, ylabel="t")
+    axes.plot(data_x, problem.t[seen] - data_base, ".", color=INK, markersize=3.5, alpha=0.6)
+    axes.set(xlabel=x_label or "exact mean of the row", ylabel="t" if x_label else "t - exact mean")
     legend(figure, keys)
     return figure
 
@@ -66,7 +69,7 @@ def _scalar_noise_sd(problem: Problem) -> float | None:
 
 
 def _positions(problem: Problem, seen: Any) -> tuple[Array, Array, Array, str]:
-    """Rows to predict at, their places on the axis, the places of the data, and the axis's name."""
+    """Rows to predict at, their places on the axis, the places of the data, and any input's name."""
     if problem.x is not None and problem.x.size == len(problem.t) > 1 and np.ptp(problem.x) > 0:
         x = np.linspace(problem.x.min(), problem.x.max(), _GRID_POINTS)
         rows, _ = cf.basis.design(problem.basis, x.reshape(-1, *problem.x.shape[1:]))
@@ -78,7 +81,7 @@ def _positions(problem: Problem, seen: Any) -> tuple[Array, Array, Array, str]:
     direction = np.eye(problem.dim)[varying[0]] if one_input else problem.exact.mean
     order = np.argsort(rows @ direction)
     rows = rows[order[np.unique(np.linspace(0, len(rows) - 1, _GRID_POINTS).astype(int))]]
-    name = style.label(problem.names[varying[0]], 50) if one_input else "exact mean of the row"
+    name = style.label(problem.names[varying[0]], 50) if one_input else ""
     return rows, rows @ direction, data @ direction, name
 
 

@@ -103,7 +103,7 @@ def ridge_path(Phi: ArrayLike, t: ArrayLike, *, alpha: float, noise_precision: f
         raise InputError(f"Phi: expected 2 columns, got {post.dim}")
     likelihood = cf.posterior(Phi, t, cf.Flat(), noise_precision=noise_precision)
     strengths = np.linalg.eigvalsh(likelihood.precision)
-    path = [fit(a).map for a in np.geomspace(strengths[0] / 30, strengths[1] * 30, 15)]
+    path = [fit(a).map for a in np.geomspace(strengths[0] / 5, strengths[1] * 20, 13)]
 
     figure, (axes,) = canvas(height=4.0, top=0.4)
     shapes = {
@@ -117,10 +117,11 @@ def ridge_path(Phi: ArrayLike, t: ArrayLike, *, alpha: float, noise_precision: f
             (keys[name],) = axes.plot(*style.ellipse(shape, level), dashes, color=colour, lw=1.3)
     route = np.vstack([likelihood.mean, *path, np.zeros(2)])
     (keys["ridge path"],) = axes.plot(*route.T, color=INK, linewidth=0.9)
-    marks = {"least squares": (likelihood.mean, 6), "MAP": (post.map, -13), "0": ((0, 0), 6)}
+    backing = {"color": "white", "alpha": 0.85, "pad": 0.5}
+    marks = {"least squares": (likelihood.mean, 6), "MAP": (post.map, 6), "0": ((0, 0), 6)}
     for name, (point, rise) in marks.items():
         axes.plot(*point, "o", color=EXACT if name == "MAP" else INK, markersize=5, zorder=4)
-        axes.annotate(name, tuple(point), (5, rise), textcoords="offset points")
+        axes.annotate(name, tuple(point), (6, rise), textcoords="offset points", bbox=backing)
     view = np.column_stack([style.ellipse(likelihood, 0.999), np.zeros(2)])
     pad = 0.15 * np.ptp(view, axis=1)
     xlim, ylim = zip(view.min(axis=1) - pad, view.max(axis=1) + pad, strict=True)
@@ -186,7 +187,7 @@ def evidence_by_degree(
     bases = [cf.basis.polynomial(order) for order in range(max_degree + 1)]
     fits = [cf.posterior(basis(x), t, prior, noise_precision=noise_precision) for basis in bases]
     evidence = np.array([fit.log_evidence for fit in fits], dtype=float)
-    grid = np.linspace(np.min(x), np.max(x), 121)
+    grid = np.mean([np.min(x), np.max(x)]) + np.ptp(x) * np.linspace(-0.55, 0.55, 121)
 
     figure, (fit, scores) = canvas(2, columns=1, height=4.8, top=0.35)
     keys = _band(fit, x, t, grid, fits[degree].predict(bases[degree](grid)))
@@ -230,7 +231,7 @@ def monte_carlo_error(
     plane.set(xlim=(x - dx, x + dx), ylim=(y - dy, y + dy), xlabel=_W0, ylabel=_W1)
     plane.xaxis.labelpad = 0
 
-    span = np.array([10.0, 1e4])
+    span = np.array([10.0, 2e4])
     (keys["1/\u221aESS"],) = decay.plot(span, span**-0.5, "--", color=INK, linewidth=1.1)
     decay.plot(ess, error, "o-", color=SAMPLED, markersize=4, linewidth=1.1)
     decay.set(xscale="log", yscale="log", xlabel="effective sample size", ylabel="error, in sds")

@@ -11,15 +11,17 @@ from markupsafe import Markup
 
 # All others are dropped: \href and \style would let a derivation load or cover things.
 _LAYOUT_ATTRIBUTES = frozenset({
-    "accent", "accentunder", "columnalign", "display", "displaystyle", "fence", "form", "largeop",
+    "accent", "accentunder", "columnalign", "displaystyle", "fence", "form", "largeop",
     "linethickness", "maxsize", "minsize", "movablelimits", "scriptlevel", "stretchy", "width",
 })  # fmt: skip
+_SIGNS, _RELATIONS = frozenset("+\u2212"), frozenset("=\u221d\u223c\u2248")
+_OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 _FUNCTION_NAMES = frozenset(command.removeprefix("\\") for command in (*FUNCTIONS, *LIMIT))
 # The converter keeps definitions, and one that refers to itself would expand without end.
 _DEFINITION = re.compile(r"\\(def|let|(re)?new(command|environment)|DeclareMathOperator)(?![a-z])")
 
 
-def mathml(latex: str, *, block: bool = False, compact: bool = False) -> Markup:
+def mathml(latex: str, *, compact: bool = False) -> Markup:
     """Typeset `latex`. What the converter cannot read is shown as its source.
 
     Fractions and sums are full size unless `compact`, which suits a formula within a sentence.
@@ -29,14 +31,39 @@ def mathml(latex: str, *, block: bool = False, compact: bool = False) -> Markup:
         return source
     try:
         # Its `convert` unescapes the text, which would turn \text{<script>} into markup.
-        root = convert_to_element(latex, display="block" if block else "inline")
-    except Exception:  # its errors share no base class
+        (row,) = convert_to_element(latex, display="inline" if compact else "block")
+        for element in list(row.iter()):
+            _tidy(element)
+        style = {"displaystyle": str(not compact).lower()}
+        lines = [_math(terms, style) for terms in _terms(row)]
+    except Exception:  # the converter's errors share no base class
         return source
-    for element in list(root.iter()):
-        _tidy(element)
-    if not compact:
-        root.set("displaystyle", "true")
-    return Markup(tostring(root, encoding="unicode"))
+    return Markup("<wbr>".join(lines))
+
+
+def _terms(row: Element) -> list[list[Element]]:
+    """Cut before each outermost +, - or relation: browsers wrap only between <math> elements."""
+    terms: list[list[Element]] = [[]]
+    depth, after_operand = 0, False
+    for element in row:
+        sign = element.text if element.tag == "mo" else None
+        if sign in _SIGNS and not after_operand:
+            element.set("form", "prefix")
+        elif sign in _SIGNS | _RELATIONS:
+            element.set("form", "infix")
+            terms += [[]] if depth <= 0 and terms[-1] else []
+        elif element.tag == "mspace" and depth <= 0 and element.get("width") == "2em":
+            terms.append([])
+        depth += (sign in _OPENING) - (sign in _CLOSING)
+        after_operand = sign not in _SIGNS | _RELATIONS | _OPENING | {","}
+        terms[-1].append(element)
+    return terms
+
+
+def _math(children: list[Element], attributes: dict[str, str]) -> str:
+    math = Element("math", attributes)
+    math.extend(children)
+    return tostring(math, encoding="unicode")
 
 
 def _tidy(element: Element) -> None:
@@ -55,6 +82,8 @@ def _tidy(element: Element) -> None:
         element.attrib |= {"lspace": "0.15em", "rspace": "0.15em"}
     elif text in ("|", "\u2016") and element.get("stretchy") != "true":
         element.attrib |= {"lspace": "0.08em", "rspace": "0.08em", "stretchy": "false"}
+    elif text == "~":  # its spelling of \sim
+        element.tag, element.text = "mo", "\N{TILDE OPERATOR}"
     elif text == "*":
         element.text = "\N{ASTERISK OPERATOR}"
 

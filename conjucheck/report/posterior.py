@@ -15,7 +15,12 @@ from conjucheck.text import counted
 
 _TABLE_ROWS = 12
 _PANELS = 6
+_TRACES = (
+    "The chains should overlap without drift or flat stretches, and cross the dashed lines for "
+    "one draw in 20."
+)
 
+type Draw = Callable[[PosteriorResult], Figure]
 type Rows = list[tuple[str, list[str]]]
 
 
@@ -38,10 +43,8 @@ def posterior_context(result: PosteriorResult) -> dict[str, Any]:
     invalid = np.isnan(joint_draws(result)[0][..., 0])
     has_draws = np.count_nonzero(~invalid) >= 2
     return {
-        "plots": [
-            Plot(title, svg_address(figures.to_svg(draw(result))), caption)
-            for draw, title, caption in _plots(result, has_draws)
-        ],
+        "plots": [_plot(result, *plot) for plot in _plots(result, has_draws)],
+        "traces": _plot(result, figures.traces, "Traces", _TRACES) if has_draws else None,
         "remarks": list(_remarks(result, invalid)),
         "summary": _arviz_summary(result, listed) if has_draws else None,
         "exact_rows": [] if result.comparisons else _exact_rows(listed),
@@ -49,9 +52,11 @@ def posterior_context(result: PosteriorResult) -> dict[str, Any]:
     }
 
 
-def _plots(
-    result: PosteriorResult, has_draws: bool
-) -> Iterator[tuple[Callable[[PosteriorResult], Figure], str, str]]:
+def _plot(result: PosteriorResult, draw: Draw, title: str, caption: str) -> Plot:
+    return Plot(title, svg_address(figures.to_svg(draw(result))), caption)
+
+
+def _plots(result: PosteriorResult, has_draws: bool) -> Iterator[tuple[Draw, str, str]]:
     if not has_draws:
         yield figures.marginals, "Marginals", "Correct draws would follow these densities."
         if result.problem is not None:
@@ -91,12 +96,6 @@ def _plots(
             "Predictions at the checked rows",
             "Each bar and each whisker should end on an exact mark.",
         )
-    yield (
-        figures.traces,
-        "Traces",
-        "The chains should overlap without drift or flat stretches, and cross the dashed lines "
-        "for one draw in 20.",
-    )
 
 
 def _remarks(result: PosteriorResult, invalid: Any) -> Iterator[str]:
@@ -135,9 +134,8 @@ def _arviz_summary(result: PosteriorResult, listed: list[Parameter]) -> Table:
     ]
     if (health := result.health) is None:
         return Table(list(stats.columns), rows)
-    for parameter, (name, cells) in zip(listed, rows, strict=True):
-        same_order = health.names[parameter.index : parameter.index + 1] == (name,)
-        i = parameter.index if same_order or name not in health.names else health.names.index(name)
+    for parameter, (_, cells) in zip(listed, rows, strict=True):
+        i = parameter.index
         cells += [number(ess[i], error=10) for ess in (health.ess_bulk, health.ess_tail)]
         cells.append(number(health.r_hat[i], error=0.01))
     return Table([*stats.columns, "ess_bulk", "ess_tail", "r_hat"], rows)

@@ -1,0 +1,1 @@
+"""The source of the lesson, which `conjucheck.lesson.copy` hands to a teacher."""

@@ -18,7 +18,6 @@ from pymc_models.regression import Array
 type Progress = Callable[[int], object]
 
 WARM_UP = 100
-TARGET_ACCEPT = 0.8
 START_SPREAD = 2.0  # in posterior sds
 POLL_SECONDS = 0.1
 
@@ -85,7 +84,8 @@ def run(
             "num_tune": WARM_UP,
             "num_draws": draws,
             "num_chains": chains,
-            "target_accept": TARGET_ACCEPT,
+            # Longer steps give more effective draws of squares, but suit few dimensions badly.
+            "target_accept": 0.8 if dim < 6 else 0.7,
         }
     )
     tally = Tally(progress, WARM_UP)

@@ -80,9 +80,7 @@ def _check(arguments: Namespace, argv: Sequence[str]) -> Result:
     options = _given(arguments, "seed", "tolerance", "false_alarm", "max_draws", "nuts", "literal")
     result = check(problem, **options)
     seed = ["--seed", str(result.seed)] if arguments.seed is None else []
-    return _from_this_door(
-        result, problem, [argv[0], *seed, *argv[1:]] if "--" in argv else [*argv, *seed]
-    )
+    return _with_replay(result, argv, seed)
 
 
 def _compare(arguments: Namespace, argv: Sequence[str]) -> Result:
@@ -102,12 +100,12 @@ def _compare(arguments: Namespace, argv: Sequence[str]) -> Result:
         variables.setdefault(key, []).extend(names(value))
     options = _given(arguments, "tolerance", "false_alarm")
     result = compare(problem, draws, variables=variables or None, **options)
-    return _from_this_door(result, problem, argv)
+    return _with_replay(result, argv)
 
 
-def _from_this_door(result: Result, problem: "Problem", argv: Sequence[str]) -> Result:
-    notes = tuple(dict.fromkeys([*getattr(problem, "notes", ()), *result.notes]))
-    return replace(result, notes=notes, replay=shlex.join(["conjucheck", *argv]))
+def _with_replay(result: Result, argv: Sequence[str], more: Sequence[str] = ()) -> Result:
+    end = argv.index("--") if "--" in argv else len(argv)
+    return replace(result, replay=shlex.join(["conjucheck", *argv[:end], *more, *argv[end:]]))
 
 
 def _fit(arguments: Namespace) -> Outcome:
@@ -158,41 +156,33 @@ def _builtin_problem(arguments: Namespace) -> "Problem":
 
     problem = builtin_problem()
     prior, noise = _prior(arguments), _given(arguments, *_NOISE_OPTIONS)
-    data_options = {*_table_options(), "formula", "predict", "noise_sd_column"}
-    for option in sorted(_given(arguments, *data_options)):
-        raise InputError(f"--{option.replace('_', '-')} needs a DATA file.")
+    needs_data = _given(
+        arguments, "formula", "predict", "noise_sd_column", *arguments.table_options
+    )
+    if needs_data:
+        raise InputError(f"--{next(iter(needs_data)).replace('_', '-')} needs a DATA file.")
     if prior is None and not noise:
         return problem
 
     import closed_form as cf
-    from conjucheck.inputs import read_prior
+    from conjucheck.inputs.regression import require_compatible, resolve_prior
     from conjucheck.problem import Problem
 
-    prior = read_prior(prior, problem.names) if isinstance(prior, str) else prior or problem.prior
+    prior = resolve_prior(prior or problem.prior, problem.names)
     if isinstance(prior, cf.Gaussian):
         noise = noise or problem.noise_keywords
-    assert problem.x is not None
-    assert problem.basis is not None
-    from conjucheck.inputs.regression import resolve_prior
-
-    prior = resolve_prior(prior, problem.names, known_noise=bool(noise))
-    return Problem.from_basis(
-        problem.x, problem.t, problem.basis, prior, label=problem.label, **noise
-    )
+    require_compatible(prior, known_noise=bool(noise))
+    return Problem(problem.Phi, problem.t, prior, names=problem.names, label=problem.label, **noise)
 
 
 def _regression(arguments: Namespace) -> dict[str, Any]:
     """The arguments of `read_problem` and `fit`."""
-    keywords = _given(arguments, "data", "formula", "predict", *_NOISE_OPTIONS, *_table_options())
+    keywords = _given(
+        arguments, "data", "formula", "predict", *_NOISE_OPTIONS, *arguments.table_options
+    )
     if arguments.noise_sd_column is not None:
         keywords["noise_sd"] = arguments.noise_sd_column
     return keywords | {"prior": _prior(arguments)}
-
-
-def _table_options() -> frozenset[str]:
-    from conjucheck.inputs.tables import TableOptions
-
-    return TableOptions.__optional_keys__
 
 
 def _prior(arguments: Namespace) -> Any:

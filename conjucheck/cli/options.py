@@ -204,7 +204,12 @@ def _json(group: Any) -> None:
 
 def _table(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading DATA (a message says when one is needed)")
-    add = group.add_argument
+    dests: list[str] = []
+    parser.set_defaults(table_options=dests)
+
+    def add(option: str, **keywords: Any) -> None:
+        dests.append(group.add_argument(option, **keywords).dest)
+
     add("--delimiter", metavar="C", help="one character, 'tab' or 'space'")
     add("--decimal", metavar="MARK", help="'.' or ','; the other mark then separates thousands")
     add("--encoding", metavar="NAME", help="default utf-8")

@@ -1,10 +1,11 @@
 """A table and a formula as a regression: Phi and t, in chunks of bounded size."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, NamedTuple, Protocol
+from functools import cached_property
+from itertools import chain, count
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from conjucheck.inputs.tables import Table, TableOptions, open_table
 from conjucheck.inputs.tables.base import BLOCK_CELLS, Array, Indices
 from conjucheck.progress import Bar
 from conjucheck.text import counted
+
+if TYPE_CHECKING:
+    from conjucheck.inputs.terms import Terms
 
 _BAR_STEPS = 1000
 _SHARED_WITH_NEW_ROWS = {"encoding", "decimal", "missing", "not_missing"}
@@ -62,44 +66,36 @@ class Dataset:
     ) -> None:
         self._options, self._bar = options, bar
         self.table = table = open_table(data, names_in(text), options, "data")
-        self._noise = noise_column and Column(table.header[find_column(table, noise_column)])
-        self.formula = formula = Formula(text, table, exclude=self._noise or ())
+        self._noise = None
+        if noise_column is not None:
+            self._noise = Column(table.header[find_column(table, noise_column)])
+        self.formula = formula = Formula(text, table, exclude=self._noise and self._noise.name)
+        numeric = [self._noise] if self._noise else []
         if simple := formula.sum_of_columns:
             response, self._inputs = [simple.response], list(simple.predictors)
+            numeric += response
         else:
-            from conjucheck.inputs.terms import Terms
-
-            terms = Terms(formula)
-            sides = (terms.response, terms.predictors)
-            response, self._inputs = (list(formula.columns_in(str(s)).values()) for s in sides)
-        if not response:
-            raise formula.error("expected a column as response.")
-        numeric = [*([simple.response] if simple else []), *([self._noise] if self._noise else [])]
+            response, self._inputs = self._terms.columns()
         columns = [*response, *self._inputs, *numeric]
         self.reader = self._reader(table, columns, dict.fromkeys(numeric, "numbers"))
 
         # The first complete rows show which columns hold text, and so whether one pass will do.
-        batches = self._read()
-        first = next(batches)
-        stack.callback(getattr(batches, "close"))  # noqa: B009
+        reading = stack.enter_context(closing(self._read()))
+        first_pass = chain([next(reading)], reading)
         self._encoder: Encoder
-        self._batches: Callable[[], Iterable[Rows]]
+        self._passes: Iterator[Iterable[Rows]]
         if simple and not self.reader.labels:
             self._encoder = _Columns(simple)
-            passes = chain([chain([first], batches)], iter(self._read, None))
-            self._batches = lambda: next(passes)
+            self._passes = chain([first_pass], (self._read() for _ in count()))
         else:
             from conjucheck.inputs.encoding import Encoding
             from conjucheck.inputs.store import stored
-            from conjucheck.inputs.terms import Terms
 
-            store = stack.enter_context(stored(chain([first], batches)))
+            terms, store = self._terms, stack.enter_context(stored(first_pass))
             self.reader.refuse_doubtful_categories()
             bar.start("Learning the encoding", None)
-            self._encoder = Encoding(
-                formula, Terms(formula) if simple else terms, self.reader, store
-            )
-            self._batches = lambda: self._tracked(store.rows(columns))
+            self._encoder = Encoding(formula, terms, self.reader, store)
+            self._passes = (self._tracked(store.rows(columns)) for _ in count())
         self.names = self._encoder.names
         if not self.names:
             raise formula.error("expected at least one predictor or an intercept.")
@@ -110,7 +106,7 @@ class Dataset:
 
     def chunks(self) -> Iterator[Chunk]:
         """One pass over the training rows."""
-        for rows in self._bounded(self._batches()):
+        for rows in self._bounded(next(self._passes)):
             t = self._encoder.response(rows, self.table)
             self._require_finite(t[:, None], [self._encoder.response_name], rows, self.table)
             Phi, noise_sd = self._design(rows, self.table), self._noise_sd(rows, self.table)
@@ -161,6 +157,12 @@ class Dataset:
         values = np.asarray(x, dtype=np.float64)
         return self._encoder.design(Rows(np.arange(len(values)), {self._x: values}), self.table)
 
+    @cached_property
+    def _terms(self) -> "Terms":
+        from conjucheck.inputs.terms import Terms
+
+        return Terms(self.formula)
+
     @staticmethod
     def _reader(table: Table, columns: Iterable[Column], kinds: dict[Column, Kind]) -> RowReader:
         return RowReader(table, {c: find_column(table, c.name) for c in columns}, kinds)
@@ -176,7 +178,7 @@ class Dataset:
 
         return advance_to
 
-    def _read(self) -> Iterator[Rows]:
+    def _read(self) -> Generator[Rows, None, None]:
         return self.reader.read(self._progress("Reading"))
 
     def _tracked(self, batches: Iterable[Rows]) -> Iterator[Rows]:

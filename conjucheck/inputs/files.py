@@ -42,11 +42,12 @@ def existing_file(path: FilePath) -> Path:
 @contextmanager
 def unreadable(file: Path, expected: str, *errors: type[Exception]) -> Iterator[None]:
     """Report the `errors` of a library's reader as a fault of `file`."""
+    faults = (OSError, *errors)
     try:
         yield
     except InputError:
         raise
-    except (OSError, *errors) as error:
+    except faults as error:
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise InputError(f"{file} cannot be read as {expected}: {cause.rstrip('.')}.") from error
 
@@ -55,14 +56,17 @@ def unreadable(file: Path, expected: str, *errors: type[Exception]) -> Iterator[
 def open_text(file: Path, encoding: str) -> Iterator[tuple[TextIOWrapper, Callable[[], float]]]:
     """Yield the text of `file`, and a function that tells which share of it has been read."""
     try:
+        "".encode(encoding)
         codec = codecs.lookup(encoding).name
     except LookupError:
         raise InputError(f"--encoding: expected a name such as cp1252, got {encoding!r}.") from None
-    decompress = _DECOMPRESSORS.get(file.suffix.lower(), lambda raw: raw)
+    decompress = _DECOMPRESSORS.get(file.suffix.lower())
     with (
         unreadable(file, "text", EOFError, lzma.LZMAError, zlib.error),
         file.open("rb") as raw,
-        TextIOWrapper(decompress(raw), "utf-8-sig" if codec == "utf-8" else codec) as text,
+        TextIOWrapper(
+            decompress(raw) if decompress else raw, "utf-8-sig" if codec == "utf-8" else codec
+        ) as text,
     ):
         size = file.stat().st_size
         try:

@@ -6,7 +6,7 @@ a function, each one is replaced here by a placeholder before formulaic sees the
 
 import keyword
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
@@ -49,8 +49,8 @@ class SumOfColumns:
 class Formula:
     """A formula whose names have been found in a table."""
 
-    def __init__(self, text: str, table: Table, *, exclude: Collection[str] = ()) -> None:
-        """`exclude` names columns that a dot does not stand for."""
+    def __init__(self, text: str, table: Table, *, exclude: str | None = None) -> None:
+        """`exclude` names a column that a dot does not stand for."""
         self.text = text
         self.columns: dict[str, Column] = {}  # by placeholder
         self._placeholders: dict[Column, str] = {}
@@ -61,9 +61,7 @@ class Formula:
         if max(accumulate((t in "([{") - (t in ")]}") for t in tokens)) > MAX_NESTING:
             raise self.error(f"brackets may nest at most {MAX_NESTING} deep.")
         left = {self.columns[t].name for t in tokens[: tokens.index("~")] if t in self.columns}
-        others = (
-            [n for n in table.header if n not in {"", *left, *exclude}] if "." in tokens else []
-        )
+        others = [n for n in table.header if n not in {"", *left, exclude}] if "." in tokens else []
         self._dot = [self._placeholder(find_column(table, name)) for name in others]
         if len(self._dot) > MAX_COLUMNS:
             raise self.too_wide(len(self._dot))

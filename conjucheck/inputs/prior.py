@@ -37,8 +37,12 @@ def read_prior(path: FilePath, names: Sequence[str] | None = None) -> cf.Prior:
         text = file.read_text(encoding="utf-8-sig")
     if _nests_too_deep(text):
         raise InputError(f"{file}: arrays and tables may nest at most {MAX_NESTING} deep.")
-    with unreadable(file, "TOML", ValueError, RecursionError):
+    try:
         document = tomllib.loads(text)
+    except ValueError as error:
+        line = re.search(r"line (\d+)", str(error))
+        shown = text.split("\n")[int(line[1]) - 1][:80] if line else text.rstrip()[-80:]
+        raise InputError(f"{file} is not valid TOML. {error}: {shown!r}") from None
     try:
         return _prior(document, names)
     except ValueError as error:
@@ -111,13 +115,13 @@ class _Weights:
         self, names: Sequence[str] | None, listed: Sequence[str] | None, flat: object
     ) -> None:
         self._names = names
-        self._positions = listed and [self._position("names", name) for name in listed]
+        self._positions = [self._position("names", name) for name in listed or ()]
         if names and self._positions and sorted(self._positions) != list(range(len(names))):
             raise ValueError(f"names must list each of {self._listing()} once")
-        items = flat if isinstance(flat, list) else [flat]
+        items: list[Any] = flat if isinstance(flat, list) else [flat]
         if any(type(item) not in (int, str) for item in items):
             raise ValueError(f"flat must list weights by name or by position, got {flat!r}")
-        own_order = dict(enumerate(self._positions or ()))
+        own_order = dict(enumerate(self._positions))
         self.flat = [
             self._position("flat", item) if isinstance(item, str) else own_order.get(item, item)
             for item in items

@@ -10,7 +10,7 @@ import numpy as np
 
 import closed_form as cf
 from conjucheck.errors import InputError
-from conjucheck.inputs.dataset import Dataset, open_dataset
+from conjucheck.inputs.dataset import Dataset, NewRows, open_dataset
 from conjucheck.inputs.files import FilePath, existing_file
 from conjucheck.inputs.fitted import Fit
 from conjucheck.inputs.prior import read_prior
@@ -45,26 +45,24 @@ def read_problem(
         progress_bar(progress) as bar,
         open_dataset(data, formula, column, options, bar) as dataset,
     ):
-        chosen = resolve_prior(prior, dataset.names, known_noise=bool(column or noise))
+        chosen = resolve_prior(prior, dataset.names)
+        require_compatible(chosen, known_noise=bool(column or noise))
         new = None if predict is None else dataset.new_rows(predict)
         rows = dataset.whole()
     keywords: dict[str, Any] = {
         **({"noise_sd": rows.noise_sd} if column else noise),
-        "noise_sd_star": new and new.noise_sd,
+        "noise_sd_star": new.noise_sd if new else None,
         "names": dataset.names,
         "label": _label(dataset),
         "rows_dropped": dataset.reader.dropped,
+        "notes": _notes(dataset, new, prior, known_noise=bool(column or noise)),
     }
     with as_input_error():
         if rows.x is None:
-            problem = Problem(rows.Phi, rows.t, chosen, Phi_star=new and new.Phi, **keywords)
-        else:  # with a single input, a report can draw the curve
-            x_star = new and new.x
-            problem = Problem.from_basis(
-                rows.x, rows.t, dataset.basis, chosen, x_star=x_star, **keywords
-            )
-    problem.notes = _notes(dataset, prior, bool(column or noise), new.notes if new else ())
-    return problem
+            return Problem(rows.Phi, rows.t, chosen, Phi_star=new.Phi if new else None, **keywords)
+        # With a single input, a report can draw the curve.
+        x_star = new.x if new else None
+        return Problem.from_basis(rows.x, rows.t, dataset.basis, chosen, x_star=x_star, **keywords)
 
 
 def fit(
@@ -91,7 +89,8 @@ def fit(
         progress_bar(progress) as bar,
         open_dataset(data, formula, column, options, bar) as dataset,
     ):
-        chosen = resolve_prior(prior, dataset.names, known_noise=bool(column or noise))
+        chosen = resolve_prior(prior, dataset.names)
+        require_compatible(chosen, known_noise=bool(column or noise))
         new = None if predict is None else dataset.new_rows(predict)
 
         def chunks() -> Iterator[Any]:
@@ -103,17 +102,21 @@ def fit(
         subject=_label(dataset),
         posterior=posterior,
         rows_dropped=dataset.reader.dropped,
-        notes=_notes(dataset, prior, bool(column or noise), new.notes if new else ()),
+        notes=_notes(dataset, new, prior, known_noise=bool(column or noise)),
         level=level,
         new_rows=new,
-        prediction=new and posterior.predict(new.Phi, new.noise_sd),
+        prediction=posterior.predict(new.Phi, new.noise_sd) if new else None,
     )
 
 
-def resolve_prior(prior: PriorSource, names: tuple[str, ...], *, known_noise: bool) -> cf.Prior:
-    """Read `prior` if it is a file, and refuse one that cannot go with the noise."""
+def resolve_prior(prior: PriorSource, names: tuple[str, ...]) -> cf.Prior:
     if isinstance(prior, str | os.PathLike):
-        prior = read_prior(prior, names)
+        return read_prior(prior, names)
+    return cf.Flat() if prior is None else prior
+
+
+def require_compatible(prior: cf.Prior, *, known_noise: bool) -> None:
+    """Refuse a prior that cannot go with the noise, before a long file is read."""
     if isinstance(prior, cf.Gaussian) and not known_noise:
         raise InputError(
             "A Gaussian prior needs a known noise: pass --noise-sd. For an unknown noise, leave "
@@ -123,7 +126,6 @@ def resolve_prior(prior: PriorSource, names: tuple[str, ...], *, known_noise: bo
         raise InputError(
             "The noise is given, but the prior is for an unknown noise. Leave out one of the two."
         )
-    return cf.Flat() if prior is None else prior
 
 
 @contextmanager
@@ -164,8 +166,10 @@ def _label(dataset: Dataset) -> str:
     )
 
 
-def _notes(dataset: Dataset, prior: PriorSource, known_noise: bool, more: Any) -> tuple[str, ...]:
-    notes = [*dataset.reader.notes(), *more]
+def _notes(
+    dataset: Dataset, new: NewRows | None, prior: PriorSource, *, known_noise: bool
+) -> tuple[str, ...]:
+    notes = [*dataset.reader.notes(), *(new.notes if new else ())]
     if prior is None and known_noise:
         notes.append("No prior was given, so it is Flat(): flat in the weights.")
     elif prior is None:

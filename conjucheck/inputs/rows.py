@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NoReturn, Self
 
@@ -66,13 +66,14 @@ class RowReader:
     ) -> None:
         self.table = table
         self.positions = positions
-        self.kinds = dict(kinds) | {c: "categories" for c in positions if c.as_category}
-        self._required = set(kinds)
+        self.kinds: dict[Column, Kind] = {c: "categories" for c in positions if c.as_category}
+        self.kinds |= kinds
+        self._settled = set(self.kinds)
         self.used = self.dropped = 0
         self.labels: dict[Column, set[str]] = {}  # that occur in the rows used
         self._gaps: Counter[str] = Counter()
 
-    def read(self, progress: Progress | None = None) -> Iterator[Rows]:
+    def read(self, progress: Progress | None = None) -> Generator[Rows, None, None]:
         """One pass over the table, which must hold at least one complete row."""
         self.used = self.dropped = 0
         self._gaps.clear()
@@ -96,7 +97,7 @@ class RowReader:
     def refuse_doubtful_categories(self) -> None:
         """After a pass: text that is probably no category needs the user's C(...)."""
         for column, labels in self.labels.items():
-            if column.as_category or self.positions[column] in self.table.categories:
+            if column in self._settled:
                 continue
             start = f"{self.table.name}: column {column.name!r} holds"
             end = f"or write C({quoted(column.name)}) to take its values as categories."
@@ -138,7 +139,9 @@ class RowReader:
 
     def _collect_labels(self, column: Column, text: Text) -> None:
         labels = self.labels.setdefault(column, set())
-        labels.update(text.labels[code] for code in np.flatnonzero(np.bincount(text.codes)))
+        labels.update(
+            text.labels[code] for code in np.flatnonzero(np.bincount(text.codes)).tolist()
+        )
         if len(labels) > MAX_COLUMNS:
             self.refuse_doubtful_categories()
             raise InputError(
@@ -148,38 +151,42 @@ class RowReader:
 
     def _converted(self, column: Column, cells: Cells, places: Indices) -> Cells:
         """Numbers with NaN for a gap, or tidy text with the code -1 for a gap."""
-        spelling = self.table.spelling
-        if isinstance(cells, Text):
-            declared = self.positions[column] in self.table.categories
-            if column.as_category or (declared and self.kinds.get(column) != "numbers"):
-                self.kinds[column] = "categories"
-                return self._categories(cells)
-            values, words = spelling.numbers(cells.labels)
-            values[np.isin(values, spelling.sentinels())] = np.nan
-            numbers = np.flatnonzero(~np.isnan(values))
-            if len(words) > len(numbers):
-                self.kinds.setdefault(column, "categories")
-            elif len(numbers):
-                self.kinds.setdefault(column, "numbers")
-            is_text = self.kinds.get(column) == "categories"
-            strays = np.flatnonzero(np.isin(cells.codes, numbers if is_text else words))
-            if len(strays) and not (is_text and column in self._required):
-                self._refuse(column, cells.labels[cells.codes[strays[0]]], places[strays[0]])
-            if is_text:
-                return self._categories(cells)
-            cells = values[cells.codes]
-        else:
+        if not isinstance(cells, Text):
             self.kinds.setdefault(column, "numbers")
-            for sentinel in spelling.sentinels():
-                if not np.isnan(sentinel):
-                    cells = np.where(cells == sentinel, np.nan, cells)
-        if (infinite := np.isinf(cells)).any():
+            return self._finite(column, cells, places)
+        if self.positions[column] in self.table.categories:
+            self._settled.add(column)
+            self.kinds.setdefault(column, "categories")
+        if column in self._settled and self.kinds[column] == "categories":
+            return self._categories(cells)
+
+        values, words = self.table.spelling.numbers(cells.labels)
+        numbers = np.flatnonzero(~np.isnan(self._without_sentinels(values)))
+        if column not in self.kinds and (words or len(numbers)):
+            plain_words = sum(not is_number(cells.labels[word]) for word in words)
+            self.kinds[column] = "categories" if plain_words > len(numbers) else "numbers"
+        is_text = self.kinds.get(column) == "categories"
+        if (strays := np.isin(cells.codes, numbers if is_text else words)).any():
+            row = strays.argmax()
+            self._refuse(column, cells.labels[cells.codes[row]], places[row], not len(numbers))
+        if is_text:
+            return self._categories(cells)
+        return self._finite(column, values[cells.codes], places)
+
+    def _without_sentinels(self, values: Array) -> Array:
+        sentinels = self.table.spelling.sentinels
+        return np.where(np.isin(values, sentinels), np.nan, values) if sentinels else values
+
+    def _finite(self, column: Column, values: Array, places: Indices) -> Array:
+        values = self._without_sentinels(values)
+        if (infinite := np.isinf(values)).any():
+            row = infinite.argmax()
             raise InputError(
-                f"{self.table.at(places[infinite.argmax()])}: expected a finite number in column "
-                f"{column.name!r}, got {cells[infinite.argmax()]}. Mend the cell, or pass "
-                f"--missing={cells[infinite.argmax()]} to drop such rows."
+                f"{self.table.at(places[row])}: expected a finite number in column "
+                f"{column.name!r}, got {values[row]}. Mend the cell, or pass "
+                f"--missing={values[row]} to drop such rows."
             )
-        return cells
+        return values
 
     def _categories(self, text: Text) -> Text:
         labels = [tidy(label) for label in text.labels]
@@ -187,7 +194,7 @@ class RowReader:
         codes = [-1 if label in missing else code for code, label in enumerate(labels)]
         return Text(labels, np.array(codes, dtype=np.int32)[text.codes])
 
-    def _refuse(self, column: Column, cell: str, place: np.integer) -> NoReturn:
+    def _refuse(self, column: Column, cell: str, place: np.integer, all_text: bool) -> NoReturn:
         cell, name = tidy(cell), column.name
         start = f"{self.table.at(place)}: "
         if self.kinds[column] == "numbers" and AMBIGUOUS.fullmatch(cell):
@@ -201,7 +208,11 @@ class RowReader:
         fixes = ["Mend the cell", f"pass --missing={cell[:40]!r} to drop such rows"]
         if is_number(cell):
             fixes[1] = "name the decimal mark with --decimal"
-        if column not in self._required:
+        elif all_text and not self.used:
+            raise InputError(
+                f"{start}expected numbers in column {name!r}, got text such as {cell[:40]!r}."
+            )
+        if column not in self._settled:
             fixes.append(f"write C({quoted(name)}) to take the column's values as categories")
         raise InputError(
             f"{start}expected a number in column {name!r}, got {cell[:40]!r}. "

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,8 @@ MISSING = frozenset(
 # Among words these could be a category. Among numbers they cannot.
 _MISSING_NUMBER = frozenset({"na", "n.a.", "none", "missing", ".", "-", "--", "\N{EM DASH}"})
 _PLAIN_SIGNS = str.maketrans(
-    "\N{MINUS SIGN}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", "-   "
+    dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
+    | {"\N{MINUS SIGN}": "-", "\N{FULLWIDTH HYPHEN-MINUS}": "-", "\N{FULLWIDTH FULL STOP}": "."}
 )
 _THOUSANDS = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?"),
@@ -87,6 +89,11 @@ class Spelling:
         words = [i for i, value in enumerate(values) if value is None and not self.is_gap(cells[i])]
         return np.array(values, dtype=np.float64), words
 
+    @cached_property
     def sentinels(self) -> list[float]:
         """The numbers, such as -999, that stand for a missing value."""
-        return [value for value in map(self.number, self.missing) if value is not None]
+        return [
+            value
+            for value in map(self.number, self.missing)
+            if value is not None and not np.isnan(value)
+        ]

@@ -13,7 +13,7 @@ from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.transforms import TRANSFORMS
 
 from conjucheck.errors import InputError, did_you_mean
-from conjucheck.inputs.formula import Formula
+from conjucheck.inputs.formula import Column, Formula
 from conjucheck.inputs.limits import MAX_COLUMNS
 
 _MAX_PRODUCTS = 200_000  # that one operator may try: (a + b + ...)**k tries n**k
@@ -42,6 +42,13 @@ class Terms:
             calls = {code: self._checked_calls(code) for code in self.expressions}
         self.stateful = [code for code in self.expressions if any(map(_learns, calls[code]))]
 
+    def columns(self) -> tuple[list[Column], list[Column]]:
+        """The columns behind the response, and those behind the predictors."""
+        left, right = (self._formula.columns_in(str(s)) for s in (self.response, self.predictors))
+        if not left:
+            raise self._formula.error("expected a column as response.")
+        return list(left.values()), list(right.values())
+
     def _checked_calls(self, code: str) -> list[ast.Call]:
         """Whole-column operations would give each chunk, and new rows, another encoding."""
         if not self._formula.columns_in(code):
@@ -62,7 +69,8 @@ class Terms:
 
     def _check_function(self, name: str) -> None:
         module, _, member = name.partition(".")
-        is_ufunc = module == "np" and isinstance(vars(np).get(member), np.ufunc)
+        ufunc = vars(np).get(member) if module == "np" else None
+        is_ufunc = isinstance(ufunc, np.ufunc) and ufunc.signature is None
         is_contrast = module == "contr" and member.isalpha()
         if name in FUNCTIONS or name in _ROW_WISE_NUMPY or is_ufunc or is_contrast:
             return

@@ -57,6 +57,8 @@ def read_csv(
     """Read `columns`, or return None unless `text` is just `rows` rows of the expected types."""
     from pyarrow import csv
 
+    if '"' in text and text.count('"') % 2:  # Arrow would close the quote without a word
+        return None
     coded = pa.dictionary(pa.int32(), pa.string())
     try:
         table = csv.read_csv(

@@ -2,10 +2,13 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +17,23 @@ from conjucheck.inputs.files import open_text
 from conjucheck.inputs.tables.base import Block, TableOptions
 from conjucheck.inputs.tables.grid import SAMPLE_ROWS, Grid, Layout, Record, is_filled, is_number
 
-BLOCK_CHARACTERS = 8_000_000
+BLOCK_CHARACTERS = 4_000_000
 ARROW_CHARACTERS = 200_000  # below this, importing Arrow takes longer than it saves
 
 _DELIMITERS = "\t;|, "  # in order of preference: a comma or a space may stand within a cell
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
-_COMMENT = re.compile(r"#+(\s|$)|```")  # not #N/A, nor a column that is called #
+_COMMENT = re.compile(r"#+( |$)|```")  # not #N/A, nor a first column that is called #
+_NO_ROW = re.compile(rf'{_COMMENT.pattern}|[\s,;|"]*$')
+_MAY_BE_NO_ROW = re.compile(r'\n[#`\s,;|"]')  # quick to search for
 _SPACE_AFTER_QUOTE = re.compile(r'(?<=\S") +(?=[\t;|,]|$)')
 _LONGEST_QUOTE = 1_000  # in lines
+
+
+class _Piece(NamedTuple):
+    text: str
+    line: int  # the first
+    lines: int
+    done: float
 
 
 class Delimited(Grid):
@@ -44,18 +56,21 @@ class Delimited(Grid):
 
     def blocks(self, columns: Sequence[int], as_text: Collection[int] = ()) -> Iterator[Block]:
         numeric = {c for c in columns if c not in as_text and self._starts_with_numbers(c)}
+
+        def parse(piece: _Piece) -> tuple[_Piece, Block]:
+            records = self._records(_lines(piece.text), self._delimiter, piece.line, strict=True)
+            plain = self._plain_block(piece, columns, numeric)
+            return piece, plain or self.block_of(records, columns, piece.done)
+
         last = None
-        with open_text(self._file, self._encoding) as (file, share_read):
-            for line, count, text in self._pieces(file):
-                block = self._plain_block(line, count, text, columns, numeric, share_read())
-                if block is None:
-                    records = self._records(text.split("\n"), self._delimiter, line, strict=True)
-                    block = self.block_of(records, columns, share_read())
-                if len(block.places):
-                    last = int(block.places[-1]), text.rstrip(" \t\n,;|").rpartition("\n")[2]
-                    yield block
+        for piece, block in _map_ahead(parse, self._pieces()):
+            if len(block.places):
+                last = int(block.places[-1]), piece
+                yield block
         if last:
-            for record in self._records([last[1]], self._delimiter, last[0]):
+            line, piece = last
+            text = next(islice(_lines(piece.text), line - piece.line, None))
+            for record in self._records([text], self._delimiter, line):
                 self.refuse_total(record)
 
     def _first_lines(self, options: TableOptions) -> list[str]:
@@ -109,21 +124,22 @@ class Delimited(Grid):
                 f'{self.at(start)}: a quotation mark (") is unclosed or misplaced ({error}).'
             ) from None
 
-    def _pieces(self, file: TextIOWrapper) -> Iterator[tuple[int, int, str]]:
-        """Cut the data between records: yield each piece's first line, its line count and text."""
-        for _ in islice(file, self.first_line - 1):
-            pass
+    def _pieces(self) -> Iterator[_Piece]:
+        """The data, cut between records."""
         line = self.first_line
-        while text := file.read(BLOCK_CHARACTERS) + file.readline():
-            if '"' in text and text.count('"') % 2:
-                text += "".join(_until_quote_closes(file))
-            count = text.count("\n") + (not text.endswith("\n"))
-            if self.last_line is not None and line + count > self.last_line:
-                count = max(self.last_line - line + 1, 0)
-                yield line, count, "\n".join(text.split("\n")[:count])
-                return
-            yield line, count, text
-            line += count
+        with open_text(self._file, self._encoding) as (file, share_read):
+            for _ in islice(file, line - 1):
+                pass
+            while text := file.read(BLOCK_CHARACTERS) + file.readline():
+                if '"' in text and text.count('"') % 2:
+                    text += "".join(_until_quote_closes(file))
+                count = text.count("\n") + (not text.endswith("\n"))
+                if self.last_line is not None and line + count > self.last_line:
+                    count = max(self.last_line - line + 1, 0)
+                    yield _Piece("\n".join(islice(_lines(text), count)), line, count, 1.0)
+                    return
+                yield _Piece(text, line, count, share_read())
+                line += count
 
     def _starts_with_numbers(self, column: int) -> bool:
         cells = [cells[column] for _, cells in self.sample if column < len(cells)]
@@ -131,36 +147,37 @@ class Delimited(Grid):
         return not words and not np.isnan(values).all()
 
     def _plain_block(
-        self,
-        line: int,
-        count: int,
-        text: str,
-        columns: Sequence[int],
-        numeric: Collection[int],
-        done: float,
+        self, piece: _Piece, columns: Sequence[int], numeric: Collection[int]
     ) -> Block | None:
         """Read a piece with Arrow, if it is large and each of its lines is simply one row."""
-        if len(text) < ARROW_CHARACTERS or self._needs_care(text):
-            return None
-        from conjucheck.inputs.tables import arrow
+        text, places = piece.text, np.arange(piece.lines) + piece.line
+        if len(text) <= ARROW_CHARACTERS or ('"' in text and f'{self._delimiter} "' in text):
+            return None  # Arrow knows no space before a quoted cell
+        if (
+            self._delimiter == " "
+            or _MAY_BE_NO_ROW.match("\n" + text[0])
+            or _MAY_BE_NO_ROW.search(text)
+        ):
+            lines = list(_lines(text))
+            kept = [i for i, line in enumerate(lines) if not _NO_ROW.match(line)]
+            rows = [lines[i] for i in kept]
+            if self._delimiter == " ":
+                if '"' in text:
+                    return None
+                rows = [" ".join(row.split()) for row in rows]
+            text, places = "\n".join(rows), places[kept]
+        from conjucheck.inputs.tables.arrow import read_csv
 
-        cells = arrow.read_csv(
-            text, self._delimiter, self.spelling, len(self.header), columns, numeric, rows=count
+        cells = read_csv(
+            text,
+            self._delimiter,
+            self.spelling,
+            len(self.header),
+            columns,
+            numeric,
+            rows=len(places),
         )
-        if cells is None:
-            return None
-        # An empty row is no row at all, where Arrow sees a row of missing values.
-        gaps = [np.isnan(values) for values in cells.values() if isinstance(values, np.ndarray)]
-        if np.all(gaps, axis=0).any() and re.search(r'^[ \t,;|"]*\n', text, re.MULTILINE):
-            return None
-        return Block(np.arange(line, line + count), cells, done)
-
-    def _needs_care(self, text: str) -> bool:
-        """Does `text` hold something that Arrow would read otherwise than `_records` does?"""
-        if self._delimiter == " " and ("\t" in text or re.search(r"^ |  | $", text, re.MULTILINE)):
-            return True
-        padded_quote = '"' in text and f'{self._delimiter} "' in text
-        return padded_quote or ("#" in text and bool(re.search(r"^#+\s", text, re.MULTILINE)))
+        return None if cells is None else Block(places, cells, piece.done)
 
 
 def _candidates(options: TableOptions, text: str) -> list[str]:
@@ -170,6 +187,23 @@ def _candidates(options: TableOptions, text: str) -> list[str]:
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f"--delimiter: expected one character, 'tab' or 'space', got {given!r}.")
     return [delimiter]
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Split only when asked to, and only at line feeds."""
+    yield from text.split("\n")
+
+
+def _map_ahead[T, U](function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """Like `map`, but working on the next items while the caller is busy with this one."""
+    pending: deque[Future[U]] = deque()
+    with ThreadPoolExecutor(1) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _until_quote_closes(file: TextIOWrapper) -> Iterator[str]:

@@ -26,7 +26,8 @@ class Workbook(Grid):
                     + did_you_mean(chosen, names)
                 )
             sheets = {
-                name: book.get_sheet_by_name(name) for name in ([chosen] if chosen else names)
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in ([chosen] if chosen else names)
             }
         line = options.get("header_line")
         layouts = {
@@ -47,11 +48,10 @@ class Workbook(Grid):
             self.notes.append(f"{file}: read the sheet {name!r}.")
         self._sheet = sheets[name]
         self.lay_out(layouts[name], options)
-        if self.spelling.decimal == "," and "decimal" in options:
-            raise InputError(f"--decimal does not apply to {file}, which stores numbers as such.")
 
     def blocks(self, columns: Sequence[int], as_text: Collection[int] = ()) -> Iterator[Block]:
-        records = (r for r in _records(self._sheet, self.last_line) if r.line >= self.first_line)
+        every = _records(self._sheet, self.last_line, self.spelling.decimal)
+        records = (record for record in every if record.line >= self.first_line)
         last = None
         for rows in batched(records, BLOCK_CELLS // len(self.header)):
             last = rows[-1]
@@ -60,12 +60,17 @@ class Workbook(Grid):
             self.refuse_total(last)
 
 
-def _records(sheet: CalamineSheet, last_line: int | None) -> Iterator[Record]:
+def _records(sheet: CalamineSheet, last_line: int | None, decimal: str = ".") -> Iterator[Record]:
     if not sheet.height:
         return
     for line, row in enumerate(islice(sheet.iter_rows(), last_line), start=1):
-        # The repr of a float reads back as the same float.
-        cells = [repr(c).removesuffix(".0") if isinstance(c, float) else str(c) for c in row]
+        # A number is spelt like those that were typed as text, with digits enough to read it back.
+        cells = [
+            repr(cell).removesuffix(".0").replace(".", decimal)
+            if type(cell) is float
+            else str(cell)
+            for cell in row
+        ]
         if is_filled(cells):
             yield Record(line, cells)
 

@@ -13,13 +13,12 @@ from conjucheck.checks.model.density import Conditional, Term, plain_tensors
 from conjucheck.checks.model.forms import Array
 from conjucheck.checks.model.noise import Noise
 from conjucheck.checks.model.probes import Pairs, Probe, agree, joint_pairs, part_pairs
-from conjucheck.checks.model.quadratic import EPSILON
 from conjucheck.checks.model.reference import Reference
 from conjucheck.checks.model.weights import Weights
 
 # Multiples of a typical sigma.
-_NEAR = (1.0, 0.6, 1.5)
-_FAR = tuple(10.0 ** (sign * decades) for decades in (1, 3, 6, 12, 24) for sign in (1, -1))
+_NEAR = (1.0, 0.7, 1.4)
+_FAR = tuple(10.0 ** (sign * decades) for decades in (0.5, 1, 2, 4, 8, 24) for sign in (1, -1))
 _MOST_POTENTIALS_SORTED = 6
 
 
@@ -43,9 +42,7 @@ class Comparison:
 
     @cached_property
     def near(self) -> list[Probe]:
-        if not self.noise:
-            return list(filter(None, [self.probe(self.conditional, self.reference.sigma)]))
-        return list(filter(None, map(self._at_multiple, _NEAR)))
+        return list(filter(None, self._near.values()))
 
     @cached_property
     def probes(self) -> list[Probe]:
@@ -54,13 +51,22 @@ class Comparison:
     @property
     def dead_ends(self) -> list[float]:
         """Values of sigma at which the model's density is zero, or no longer Gaussian in w."""
-        return [sigma for sigma, probe in self._far.items() if probe is None]
+        return [sigma for sigma, probe in (self._near | self._far).items() if probe is None]
 
     @property
     def span(self) -> tuple[float, float]:
         """The range of sigma to probe. Its squares must fit the model's floats."""
-        most = max(_FAR) if self.conditional.density.epsilon == EPSILON else 1e6
+        single = any(variable.value.dtype == "float32" for variable in self.conditional.held)
+        most = 1e8 if single else max(_FAR)
         return self.reference.sigma / most, self.reference.sigma * most
+
+    @property
+    def typical_sigma(self) -> float:
+        """The problem's, or the nearest that leaves the model some room."""
+        least, most = self.noise.reach() if self.noise else (0, np.inf)
+        if 4 * least > most:
+            return (least + most) / 2
+        return min(max(self.reference.sigma, 2 * least), most / 2)
 
     @property
     def out_of_reach(self) -> bool:
@@ -69,6 +75,10 @@ class Comparison:
             return False
         least, most = self.noise.reach()
         return least > self.span[0] or most < self.span[1]
+
+    @property
+    def is_confined(self) -> bool:
+        return self.out_of_reach or bool(self.dead_ends)
 
     @property
     def has_extras(self) -> bool:
@@ -107,7 +117,9 @@ class Comparison:
     @cached_property
     def off(self) -> list[str]:
         """Which of "prior" and "likelihood" differ."""
-        return [part for part, pairs in self.parts.items() if not agree(pairs)]
+        off = [part for part, pairs in self.parts.items() if not agree(pairs)]
+        # Through a further variable, a wrong likelihood also bends the prior's terms.
+        return off[-1:] if self.has_extras else off
 
     def probe(
         self,
@@ -122,22 +134,26 @@ class Comparison:
         stretch = float(np.log(abs(slope)) + np.log(sigma))
         return Probe.take(self.reference, conditional, W, sigma, stretch, target=target)
 
-    def _at_multiple(self, multiple: float) -> Probe | None:
+    def _at(self, multiples: Sequence[float]) -> dict[float, Probe | None]:
+        """Probes at multiples of a typical sigma, as far as the model can follow."""
         assert self.noise
-        v = self.noise.near(multiple * self.reference.sigma)
-        return self.probe(self.conditional.at(v), *self.noise.at(v))
-
-    @cached_property
-    def _far(self) -> dict[float, Probe | None]:
-        if not self.noise:
-            return {}
-        least, most = np.clip(self.noise.reach(), *self.span)
+        least, most = np.clip(self.noise.reach(), *self.span) * (1 - 1e-9, 1 + 1e-9)
         found = {}
-        for sigma in self.reference.sigma * np.array(_FAR):
-            if least <= sigma * (1 + 1e-9) and sigma <= most * (1 + 1e-9):
+        for sigma in self.typical_sigma * np.array(multiples):
+            if least <= sigma <= most:
                 v = self.noise.near(sigma)
                 conditional = self.conditional.at(v)
                 probe = self.probe(conditional, *self.noise.at(v))
-                if not conditional.values.overflowed:  # as a determinant may, in a right model
+                # Far out, even a right model may overflow, as in a determinant.
+                if multiples is _NEAR or not conditional.values.overflowed:
                     found[float(sigma)] = probe
         return found
+
+    @cached_property
+    def _near(self) -> dict[float, Probe | None]:
+        sigma = self.reference.sigma
+        return self._at(_NEAR) if self.noise else {sigma: self.probe(self.conditional, sigma)}
+
+    @cached_property
+    def _far(self) -> dict[float, Probe | None]:
+        return self._at(_FAR) if self.noise else {}

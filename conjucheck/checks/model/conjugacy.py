@@ -8,7 +8,7 @@ import numpy as np
 
 from conjucheck.checks.model.comparison import Comparison
 from conjucheck.checks.model.density import Conditional, listed
-from conjucheck.checks.model.diagnosis import weight_priors
+from conjucheck.checks.model.diagnosis import shown_sigma, weight_priors
 from conjucheck.checks.model.forms import Array
 from conjucheck.checks.model.mismatch import Mismatch
 from conjucheck.checks.model.probes import Probe, excess
@@ -44,8 +44,7 @@ def not_gaussian(conditional: Conditional) -> Mismatch:
     roles = list(dict.fromkeys(term.role for term in faulty))
     parts = " and its ".join(roles) + (" is" if len(roles) == 1 else " are")
     return Mismatch(
-        f"{NOT_CONJUGATE}: its {parts} not Gaussian in the weights, as the problem's "
-        f"{'is' if roles in (['prior'], ['likelihood']) else 'terms are'}.",
+        f"{NOT_CONJUGATE}: its {parts} not Gaussian in the weights.",
         findings,
         "Only normal terms without bounds have an exact posterior. To check the rest of the model, "
         "put such terms in place of these.",
@@ -67,7 +66,7 @@ def _visibly_not_quadratic(conditional: Conditional) -> bool:
 
 def is_conjugate(comparison: Comparison) -> bool:
     """Whether the log-density is Q(w) / sigma^2 + c log sigma + constant, with Q quadratic."""
-    if comparison.out_of_reach or comparison.dead_ends:
+    if comparison.is_confined:
         return False
     probes = comparison.probes
     scaled = [_times(probe, probe.sigma**2) for probe in probes]
@@ -99,12 +98,10 @@ def held_recipe(conditional: Conditional) -> Finding:
 
 def noise_recipe(comparison: Comparison) -> Finding:
     """How to check a model against this problem's data with sigma held fixed."""
-    problem, noise, sigma = comparison.reference.problem, comparison.noise, comparison.near[0].sigma
+    problem, noise = comparison.reference.problem, comparison.noise
     assert noise
+    sigma = comparison.reference.sigma if problem.noise_is_known else shown_sigma(comparison)
     least, most = noise.reach()
-    if least < comparison.reference.sigma < most:
-        sigma = comparison.reference.sigma
-    sigma = sigma if problem.noise_is_known else float(f"{sigma:.2g}")
     if not least < sigma < most:
         return held_recipe(comparison.conditional)
     conditional = comparison.conditional.at(noise.solve(sigma))

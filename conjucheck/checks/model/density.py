@@ -17,7 +17,7 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 
 from conjucheck.checks.model.forms import Array, Nonlinear, Space, Value
-from conjucheck.checks.model.interpreter import Interpreter
+from conjucheck.checks.model.interpreter import Interpreter, unevaluable
 from conjucheck.checks.model.quadratic import EPSILON, Quadratic
 from conjucheck.errors import InputError
 
@@ -81,7 +81,7 @@ class Density:
         try:
             graphs = plain_tensors(model.logp(sum=False))
         except (ValueError, NotImplementedError, RuntimeError) as error:
-            raise InputError(f"model: PyMC cannot give its log-density. {error}") from error
+            raise unevaluable(error) from error
         self.terms = [
             Term(source.name, role, _family(source), graph, frozenset(ancestors([graph])))
             for source, role, graph in zip(sources, roles, graphs, strict=True)
@@ -89,9 +89,9 @@ class Density:
 
     @cached_property
     def epsilon(self) -> float:
-        """The relative rounding error of the model's own arithmetic and data."""
+        """The unit of rounding. Only constants are ever computed in float32, so they get less."""
         types = {getattr(v.type, "dtype", None) for term in self.terms for v in term.inputs}
-        return float(np.finfo(np.float32).eps) if "float32" in types else EPSILON
+        return float(np.finfo(np.float32).eps) / 8 if "float32" in types else EPSILON
 
     def in_values(self, graphs: Sequence[Any]) -> list[Any]:
         """Restate expressions of the model in what the sampler moves."""
@@ -244,7 +244,7 @@ def _free_variables(model: Any) -> list[Free]:
 
 
 class NotGaussianError(InputError):
-    """A model has no exact Gaussian posterior. `terms` names the variables or Potentials at fault."""
+    """A model has no Gaussian posterior. `terms` names the variables or Potentials at fault."""
 
     def __init__(self, message: str, terms: Sequence[str] = ()) -> None:
         super().__init__(message)

@@ -18,6 +18,7 @@ from conjucheck.result import Finding
 from conjucheck.text import counted
 
 _REPRODUCED = 1e-7  # the share of a discrepancy that a named slip may leave unexplained
+_NEGLIGIBLE = 1e-10
 _WEIGHTS_SHOWN = 3
 # With unknown noise, these slips put a power of sigma where the likelihood wants sigma.
 _NOISE_POWERS = {
@@ -40,6 +41,7 @@ class WeightPrior:
     @staticmethod
     def of(expansion: Expansion) -> WeightPrior | None:
         H, pull = expansion.G[1:, 1:], -expansion.G[1:, 0]
+        pull = np.where(np.abs(pull) > expansion.bound[1:, 0], pull, 0.0)
         proper = np.diag(H) > np.diag(expansion.bound)[1:]
         mean, sd = np.zeros(len(H)), np.full(len(H), np.inf)
         try:
@@ -48,6 +50,10 @@ class WeightPrior:
             return None
         mean[proper], sd[proper] = factor.T @ factor @ pull[proper], np.linalg.norm(factor, axis=0)
         return WeightPrior(mean, sd, H)
+
+
+def shown_sigma(comparison: Comparison) -> float:
+    return float(f"{comparison.typical_sigma:.2g}")
 
 
 def weight_priors(comparison: Comparison, sigma: float) -> list[WeightPrior | None]:
@@ -64,7 +70,7 @@ def weight_priors(comparison: Comparison, sigma: float) -> list[WeightPrior | No
 def describe(comparison: Comparison) -> list[Finding]:
     """Any slip that reproduces the model's numbers, then the differences themselves."""
     findings = [
-        Finding(f"{m.description[0].upper()}{m.description[1:]}. {m.fix}", mistake=m.key)
+        Finding(f"The numbers match a known slip: {m.description}. {m.fix}", mistake=m.key)
         for m in _slips(comparison)
     ]
     messages = [*_idle_potentials(comparison)]
@@ -78,28 +84,43 @@ def describe(comparison: Comparison) -> list[Finding]:
 
 
 def _slips(comparison: Comparison) -> Iterator[Mistake]:
-    reference, probes = comparison.reference, comparison.near
+    if comparison.is_confined:
+        return
     if comparison.noise:
-        priors, likelihoods = ([ours for ours, _ in pairs] for pairs in comparison.parts.values())
-        unscaled = [reference.prior(p.frame, p.sigma, scaled=False) for p in probes]
-        if reference.proper.any() and _same_in_w(list(zip(priors, unscaled, strict=False))):
-            yield BY_KEY["prior-not-scaled-by-noise"]
-        for key, power in _NOISE_POWERS.items() if "likelihood" in comparison.off else ():
-            wrong = [reference.likelihood(p.frame, p.sigma**power) for p in probes]
-            if agree(list(zip(likelihoods, wrong, strict=False))):
-                yield BY_KEY[key]
-    allowed = _REPRODUCED * min(gap(joint_pairs(probes)), 1)
+        yield from _slips_outside_the_family(comparison)
+    reference, first = comparison.reference, comparison.near[0]
+    allowed = _REPRODUCED * min(gap(joint_pairs(comparison.near)), 1)
     try:
-        near = reference.whitened[1:] @ np.append(1, _mode(probes[0].model))
+        near = reference.whitened[1:] @ np.append(1, _mode(first.model))
     except np.linalg.LinAlgError:
         return
-    if not allowed:
-        return
-    for mistake, posterior in wrong_posteriors(reference.problem, near=near):
-        pairs = ((p.model, posterior_expansion(posterior, p.frame, p.sigma)) for p in probes)
-        if mistake.part in comparison.off and gap(list(pairs)) <= allowed:
+    for mistake, posterior in wrong_posteriors(reference.problem, near=near) if allowed else ():
+        pairs = (
+            [(p.model, posterior_expansion(posterior, p.frame, p.sigma)) for p in probes]
+            for probes in ([first], comparison.probes)  # most slips fail at the first
+        )
+        if mistake.part in comparison.off and all(gap(some) <= allowed for some in pairs):
             yield mistake
             return
+
+
+def _slips_outside_the_family(comparison: Comparison) -> Iterator[Mistake]:
+    """With unknown noise these have no exact posterior, so the catalogue cannot supply one."""
+    reference, probes = comparison.reference, comparison.near
+    if reference.proper.any() and agree(_unscaled(comparison)):
+        yield BY_KEY["prior-not-scaled-by-noise"]
+    for key, power in _NOISE_POWERS.items() if "likelihood" in comparison.off else ():
+        pairs = zip(comparison.parts["likelihood"], probes, strict=False)
+        if agree([(ours, reference.likelihood(p.frame, p.sigma**power)) for (ours, _), p in pairs]):
+            yield BY_KEY[key]
+
+
+def _unscaled(comparison: Comparison) -> Pairs:
+    """The model's prior beside the problem's with w independent of sigma."""
+    return [
+        (ours, comparison.reference.prior(probe.frame, probe.sigma, scaled=False))
+        for (ours, _), probe in zip(comparison.parts["prior"], comparison.probes, strict=True)
+    ]
 
 
 def _mode(expansion: Expansion) -> Array:
@@ -130,7 +151,7 @@ def _likelihood(comparison: Comparison) -> Iterator[str]:
     if not comparison.likelihood_terms:
         yield "The model observes nothing."
     if _same_in_w(pairs):
-        yield f"It matches in the weights, but {_factor(comparison, pairs)}."
+        yield f"The likelihood matches in the weights, but {_factor(comparison, pairs)}."
         return
     k = precision_ratio(*pairs[0])
     near = pairs[: len(comparison.near)]
@@ -138,17 +159,20 @@ def _likelihood(comparison: Comparison) -> Iterator[str]:
         scalar = problem.noise is not None and problem.noise[1].ndim == 0
         sigma = comparison.reference.sigma
         yield (
-            f"It is that of a noise sd of {sigma / k**0.5:.10g}; the problem's is {sigma:.10g}."
+            f"The model acts as with a noise sd of {sigma / k**0.5:.10g}; the problem's is {sigma:.10g}."
             if scalar
-            else f"It is that of a noise sd {k**-0.5:.10g} times as large."
+            else f"The model acts as with a noise sd {k**-0.5:.10g} times as large."
         )
 
 
 def _prior(comparison: Comparison) -> Iterator[str]:
-    pairs, sigma = comparison.parts["prior"], float(f"{comparison.reference.sigma:.2g}")
+    pairs, sigma = comparison.parts["prior"], shown_sigma(comparison)
     if _same_in_w(pairs):
         yield f"The prior on the weights matches; that on the noise {_factor(comparison, pairs)}."
         return
+    first = pairs[0][0]
+    if comparison.noise and first.G[1:].any() and _same_in_w([(ours, first) for ours, _ in pairs]):
+        yield "The model's priors on w and sigma are independent; a conjugate one scales with sigma."
     ours, theirs = weight_priors(comparison, sigma)
     if ours is None or theirs is None:
         return
@@ -169,8 +193,7 @@ def _prior(comparison: Comparison) -> Iterator[str]:
 def _moments(prior: WeightPrior, i: int) -> str:
     if np.isinf(prior.sd[i]):
         return "is flat"
-    mean = prior.mean[i] if abs(prior.mean[i]) > 1e-12 * prior.sd[i] else 0.0
-    return f"has mean {mean:.8g} and sd {prior.sd[i]:.8g}"
+    return f"has mean {prior.mean[i]:.8g} and sd {prior.sd[i]:.8g}"
 
 
 def _factor(comparison: Comparison, pairs: Pairs) -> str:
@@ -199,8 +222,11 @@ def _effect(comparison: Comparison) -> Iterator[str]:
         np.sqrt(np.sum(axes.T * np.linalg.solve(side.G[1:, 1:], axes.T), axis=0))
         for side in (ours, theirs)
     )
-    given = f"Given sigma = {probe.sigma:.2g}, this" if comparison.noise else "This"
-    yield (
-        f"{given} moves the posterior means by up to {np.abs(moved / exact_sd).max():.2g} sd, and "
-        f"changes the sds by up to {100 * np.abs(sd / exact_sd - 1).max():.3g}%."
-    )
+    shift, ratios = np.abs(moved / exact_sd).max(), sd / exact_sd
+    ratio = ratios[np.argmax(np.abs(np.log(ratios)))]
+    change = f"{100 * (ratio - 1):+.2g}%" if 0.5 < ratio < 1.5 else f"a factor of {ratio:.3g}"
+    effects = [f"moves a posterior mean by {shift:.2g} sd"] * bool(shift > _NEGLIGIBLE)
+    effects += [f"changes a posterior sd by {change}"] * bool(abs(ratio - 1) > _NEGLIGIBLE)
+    given = f"At most, given sigma = {probe.sigma:.1g}," if comparison.noise else "At most,"
+    if effects:
+        yield f"{given} this {' and '.join(effects)}."

@@ -11,7 +11,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor.random.op import RNGConsumerOp
+from pytensor.tensor.random.type import RandomType
 
 from conjucheck.checks.model.density import Conditional, Density, Free, element_names
 from conjucheck.checks.model.forms import Array, Space, Value
@@ -79,7 +79,7 @@ class Chosen:
 
 
 def find_expressions(density: Density, most: int) -> list[Expression]:
-    """Every named expression of the free variables, then the unnamed ones of up to `most` values."""
+    """The named expressions of the free variables, then unnamed ones of up to `most` values."""
     model, free = density.model, {variable.rv: variable for variable in density.free}
     named = [*free, *model.deterministics]
     roots = [*(x for rv in model.observed_RVs for x in rv.owner.inputs), *model.potentials]
@@ -87,8 +87,8 @@ def find_expressions(density: Density, most: int) -> list[Expression]:
     parents = {}
     for node in dict.fromkeys([*named, *steps]):
         above = set(ancestors([node], blockers=free))
-        random = any(x.owner and isinstance(x.owner.op, RNGConsumerOp) for x in above - set(free))
-        if not random and above.isdisjoint(set(model.basic_RVs) - set(free)) and above & set(free):
+        random = any(isinstance(x.type, RandomType) for x in above)
+        if not random and not above.isdisjoint(free):
             parents[node] = tuple(variable for rv, variable in free.items() if rv in above)
     whole = Conditional(density, {})
     numbers = whole.numbers_at(np.full(whole.dim, 0.4))

@@ -8,7 +8,7 @@ a square stays a square: no residual is ever multiplied out.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,17 +22,25 @@ type Form = Any  # a scipy.sparse.csr_array
 
 @dataclass(frozen=True)
 class Nonlinear:
-    """Stands for a tensor that is no such polynomial, and remembers the first step that left them."""
+    """Stands for a tensor that is no such polynomial, and remembers the step that made it so."""
 
     reason: str  # such as "takes the log of {}", to be completed with the variables' names
     columns: frozenset[int]  # of the variables to blame
     # While the tensor is still scale * f(form), a later step may undo f: (f, form, scale).
     wrapped: tuple[str, Form, Array] | None = None
 
+    @staticmethod
+    def first_of(values: Iterable[Value]) -> Nonlinear | None:
+        """What anything inherits that is computed from these values."""
+        for value in values:
+            if isinstance(value.form, Nonlinear):
+                return Nonlinear(value.form.reason, value.form.columns)
+        return None
+
 
 @dataclass(frozen=True)
 class Value:
-    """A tensor in the graph: its numbers where the variables are zero, and its dependence on them."""
+    """A tensor in the graph: its numbers where the variables are zero, and its form."""
 
     array: Any
     form: Form | Nonlinear | None = None  # None for a constant
@@ -74,7 +82,10 @@ class Space:
 
     def multiply(self, left: Form, right: Form) -> Form | Nonlinear:
         """The product of two forms, row by row."""
-        left_varies, right_varies = _varies(left), _varies(right)
+        if _equal(left, right):
+            right = left
+        left_varies = _varies(left)
+        right_varies = left_varies if right is left else _varies(right)
         both = np.flatnonzero(left_varies & right_varies)
         a = left if len(both) == left.shape[0] else left[both]
         b = a if right is left else right[both]
@@ -143,6 +154,10 @@ def combine(form: Form, positions: Array, weights: Any = 1.0) -> Form:
     )
     mixer.eliminate_zeros()
     return mixer @ form
+
+
+def _equal(a: Form, b: Form) -> bool:
+    return all(np.array_equal(getattr(a, k), getattr(b, k)) for k in ("indptr", "indices", "data"))
 
 
 def _varies(form: Form) -> Array:

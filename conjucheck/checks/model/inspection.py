@@ -86,37 +86,40 @@ class _Inspector:
         self.problem, self.reference, self.notes = problem, Reference(problem), notes
         self.density = Density(model)
         if unused := self.density.drop_unused(keep=problem.dim):
-            notes.append(f"Nothing depends on {listed(unused)}, so it is integrated out.")
+            notes.append(f"Integrated out {listed(unused)}, on which nothing depends.")
         self.expressions = find_expressions(self.density, self.reference.dim)
         self.chosen = read_option(variables, self.expressions, problem.names)
 
     def confirm(self) -> Comparison:
         """The reading under which the densities agree. If there is none, raise the Mismatch."""
         conditional = self._gaussian_part()
-        search = None
-        if self.chosen.w:
-            readings = [Weights(self.chosen.w)]
-            if readings[0].rows(conditional) is None:
-                raise InputError(
-                    "variables: expected distinct values under 'w' that are linear in the model's "
-                    f"free variables, got {readings[0].labels()!r}."
-                )
-        else:
-            search = Search(self.reference, conditional, self.expressions)
-            readings = search.best()
-        tried = []
-        for weights in readings:
+        search = Search(self.reference, conditional, self.expressions)
+        tried: list[Comparison] = []
+        for weights in [self._chosen_weights(conditional)] if self.chosen.w else search.best():
             for comparison in self._comparisons(conditional, weights):
-                if self._counts(comparison) and comparison.agrees:
-                    return comparison
-                tried.append(comparison)
-        if not (tried := [comparison for comparison in tried if comparison.near]):
+                if (comparison.noise is None) == self.problem.noise_is_known and comparison.agrees:
+                    rival = _rival(comparison, search.named)
+                    if rival is None:
+                        return comparison
+                    tried.insert(0, rival)
+                elif comparison.near:
+                    tried.append(comparison)
+        if not tried:
             raise _held_fixed(conditional)
         closest = self._closest([c for c in tried if c.weights == tried[0].weights])
-        if search and search.tied and len(conditional.free) > 4:
+        if search.is_ambiguous and (closest.noise is None) == self.problem.noise_is_known:
             raise search.ambiguity(closest.weights)
         self.notes.append(_reading(closest))
-        raise self._explained(closest, search.reordered if search else ())
+        raise self._explained(closest, search.reordered)
+
+    def _chosen_weights(self, conditional: Conditional) -> Weights:
+        weights = Weights(self.chosen.w or ())
+        if weights.rows(conditional) is None:
+            raise InputError(
+                "variables: expected distinct values under 'w' that are linear in the model's "
+                f"free variables, got {weights.labels()!r}."
+            )
+        return weights
 
     def _gaussian_part(self) -> Conditional:
         """The model with its noise, and any other scale, held fixed."""
@@ -169,7 +172,7 @@ class _Inspector:
             called = [n for n in named if (n.expression.name, n.form) == ("sigma", "sd")]
             readings = called or named[:1] or readings[:1]
         else:
-            readings = list(dict.fromkeys([*named[:1], *readings[:1], *named[1:4]]))
+            readings = list(dict.fromkeys([*named[:1], *readings[:1], *named[1:6]]))
         yield from (replace(plain, noise=noise) for noise in readings)
 
     def _implied_log_sigmas(self, probes: Sequence[Probe]) -> list[Array]:
@@ -181,9 +184,6 @@ class _Inspector:
             np.log(self.reference.sigma) - np.log([precision_ratio(*pair) for pair in pairs]) / 2
             for pairs in (part_pairs(probes, observed)["likelihood"], joint_pairs(probes))
         ]
-
-    def _counts(self, comparison: Comparison) -> bool:
-        return (comparison.noise is None) == self.problem.noise_is_known
 
     def _closest(self, comparisons: Sequence[Comparison]) -> Comparison:
         """Readings of the noise come in the likelihood's order; a matching prior outranks that."""
@@ -203,7 +203,7 @@ class _Inspector:
             )
             return Mismatch(summary, [conjugacy.noise_recipe(closest)], conjugacy.NOT_A_PASS)
         findings, off = describe(closest), closest.off
-        if closest.out_of_reach or closest.dead_ends:
+        if closest.is_confined:
             findings.insert(0, _confined(closest))
             off = ["prior", *(part for part in off if part != "prior")]
         if closest.has_extras:
@@ -218,9 +218,18 @@ class _Inspector:
         differ = f"{what} {'differ' if len(off) > 1 else 'differs'} from the problem's."
         if closest.noise and "likelihood" not in off and not conjugacy.is_conjugate(closest):
             findings.append(conjugacy.noise_recipe(closest))
-            summary = f"{conjugacy.NOT_CONJUGATE}, so its {differ}"
+            summary = f"{conjugacy.NOT_CONJUGATE}: its {differ}"
             return Mismatch(summary, findings, conjugacy.NOT_A_PASS)
         return Mismatch(f"The model's {differ}", findings)
+
+
+def _rival(comparison: Comparison, named: Sequence[Weights]) -> Comparison | None:
+    """Variables that have the problem's very prior are the weights, not a step such as -w."""
+    for weights in () if comparison.weights.is_named else named:
+        rival = replace(comparison, weights=weights)
+        if rival.near and rival.off == ["likelihood"]:
+            return rival
+    return None
 
 
 def _held_fixed(conditional: Conditional) -> Mismatch:

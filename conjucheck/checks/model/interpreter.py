@@ -10,18 +10,18 @@ import pytensor.scalar as ps
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph.basic import Constant
 from pytensor.conditional.op import IfElse
+from pytensor.graph.basic import Constant
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scan.op import Scan
 from pytensor.tensor.basic import AllocEmpty
 from pytensor.tensor.linalg.summary import Det
-from pytensor.tensor.math import Prod
+from pytensor.tensor.math import Prod, Sum
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Shape, Shape_i
 
 from conjucheck.checks.model.forms import Nonlinear, Space, Value, stack
-from conjucheck.checks.model.rules import output_forms, perform
+from conjucheck.checks.model.rules import BRANCH, output_forms, perform, refuse
 from conjucheck.errors import InputError
 
 
@@ -66,15 +66,24 @@ class Interpreter:
                 f"draws from {op.name}, as pm.Minibatch and an unregistered .dist() do."
             )
         if isinstance(op, CheckAndRaise):
-            return [_checked(op, *inputs)]
+            return [_checked(self.space, op, *inputs)]
         if isinstance(op, OpFromGraph):
             return self._inner(op, inputs)
         if isinstance(op, Scan) and not op.info.as_while and not op.info.n_mit_mot:
             return self._unrolled(op, inputs)
-        if isinstance(op, IfElse) and inputs[0].form is None:
-            return inputs[1 : 1 + op.n_outs] if inputs[0].array else inputs[1 + op.n_outs :]
+        if isinstance(op, IfElse):
+            condition, count = inputs[0], len(node.outputs)
+            taken = inputs[1 : 1 + count] if condition.array else inputs[1 + count :]
+            if condition.form is None:
+                return taken
+            return [Value(v.array, refuse(self.space, BRANCH, [condition])) for v in taken]
+        if isinstance(op, Sum) and not inputs[0].shape:  # pm.CAR sums a scalar along an axis
+            return inputs
         op.prepare_node(node, None, None, "py")
-        arrays = perform(node, [value.array for value in inputs])
+        try:
+            arrays = perform(node, [value.array for value in inputs])
+        except (ValueError, IndexError, AssertionError) as error:
+            raise unevaluable(error) from error
         if isinstance(op, AllocEmpty):
             return [Value(np.zeros_like(arrays[0]))]
         if isinstance(op, Shape | Shape_i) or all(value.form is None for value in inputs):
@@ -107,6 +116,14 @@ class Interpreter:
         return [*map(_stacked, traces), *carried]
 
 
+def unevaluable(error: object) -> InputError:
+    reason = str(error).partition("\n")[0].rstrip(".")
+    hint = ""
+    if "shape" in reason or "broadcast" in reason:
+        hint = " A common cause is a column of shape (N, 1) that meets a vector of shape (N,)."
+    return InputError(f"model: PyMC cannot give its log-density: {reason}.{hint}")
+
+
 def _leaf(variable: Any) -> Value:
     if isinstance(variable, Constant):
         return Value(variable.data)
@@ -121,16 +138,16 @@ def _value(array: Any, form: Any) -> Value:
     return Value(array, form if varies else None)
 
 
-def _checked(op: Any, value: Value, *conditions: Value) -> Value:
+def _checked(space: Space, op: Any, value: Value, *conditions: Value) -> Value:
     """PyMC gives zero density wherever a check on a parameter fails."""
-    if op.msg.startswith("mean(value, axis=n_zerosum_axes)"):  # Density has seen to this one
+    if op.msg.startswith("mean(value, axis=n_zerosum_axes)"):  # its transform sees to that
         return value
     holds = all(np.all(condition.array) for condition in conditions)
     array = value.array if holds else np.full(value.shape, -np.inf)
-    if varying := [condition.form for condition in conditions if condition.form is not None]:
-        return Value(array, value.form if isinstance(value.form, Nonlinear) else varying[0])
+    if any(condition.form is not None for condition in conditions):
+        return Value(array, Nonlinear.first_of([value]) or refuse(space, BRANCH, conditions))
     if not holds and not isinstance(op, CheckParameterValue):
-        raise InputError(f"model: its log-density cannot be evaluated: {op.msg}")
+        raise unevaluable(op.msg)
     return value if holds else Value(array)
 
 
@@ -144,16 +161,12 @@ def _overflows(op: Any, argument: Any, result: Any) -> bool:
 
 
 def _element(value: Value, index: int) -> Value:
+    array = np.asarray(value.array[index])
     if value.form is None or isinstance(value.form, Nonlinear):
-        form = value.form and Nonlinear(value.form.reason, value.form.columns)
-        return Value(np.asarray(value.array[index]), form)
-    rows = value.form[np.ravel(value.positions()[index])]
-    return _value(np.asarray(value.array[index]), rows)
+        return Value(array, Nonlinear.first_of([value]))
+    return _value(array, value.form[np.ravel(value.positions()[index])])
 
 
 def _stacked(values: Sequence[Value]) -> Value:
-    array = np.stack([value.array for value in values])
-    for value in values:
-        if isinstance(value.form, Nonlinear):
-            return Value(array, Nonlinear(value.form.reason, value.form.columns))
-    return _value(array, stack([value.rows() for value in values]))
+    form = Nonlinear.first_of(values) or stack([value.rows() for value in values])
+    return _value(np.stack([value.array for value in values]), form)

@@ -11,6 +11,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import grad
 from pytensor.graph.replace import graph_replace, vectorize_graph
+from pytensor.graph.traversal import ancestors
+from pytensor.scalar import TrueDiv
 
 from conjucheck.checks.model.density import Conditional, Density, Free, plain_tensors
 from conjucheck.checks.model.expressions import Expression
@@ -35,16 +37,15 @@ _GRID = np.concatenate([np.exp(_STEPS), _STEPS])
 def hold_scales(density: Density, spare: int, first: Sequence[Free] = ()) -> Conditional:
     """Hold variables, of `spare` values in all, until the density is Gaussian in the others."""
     conditional = Conditional(density, dict.fromkeys(first, TRIAL_VALUES[0]))
+    divisors = _in_divisors(density)
     while conditional.broken:
         room = spare - sum(variable.size for variable in conditional.held)
-        culprits = {term: conditional.culprits(term) for term in conditional.broken}
-        blamed = [v for variables in culprits.values() for v in variables if v.size <= room]
-        # A scale is often the sole culprit of a term, and is seldom declared first.
-        alone = [variables[0] for variables in culprits.values() if len(variables) == 1]
+        blamed = {v for term in conditional.broken for v in conditional.culprits(term)}
+        candidates = [v for v in conditional.free if v in blamed and v.size <= room]
         best = None
-        for variable in sorted(dict.fromkeys(blamed[::-1]), key=lambda v: -alone.count(v)):
+        for variable in sorted(candidates, key=lambda v: v.value not in divisors):
             trial = Conditional(density, conditional.held | {variable: TRIAL_VALUES[0]})
-            if best is None or _trouble(trial) < _trouble(best):
+            if best is None or len(trial.broken) < len(best.broken):
                 best = trial
             if not best.broken:
                 break
@@ -54,10 +55,11 @@ def hold_scales(density: Density, spare: int, first: Sequence[Free] = ()) -> Con
     return conditional
 
 
-def _trouble(conditional: Conditional) -> tuple[int, int]:
-    """Between equals, prefer to hold a variable by which the likelihood divides."""
-    divisions = sum("divides" in form.reason for form in conditional.broken.values())
-    return len(conditional.broken), divisions
+def _in_divisors(density: Density) -> set[Any]:
+    """Whatever the likelihood divides by, which is where a scale would be."""
+    nodes = [x.owner for t in density.terms if t.role != "prior" for x in t.inputs if x.owner]
+    divisions = [n for n in nodes if isinstance(getattr(n.op, "scalar_op", None), TrueDiv)]
+    return set(ancestors([node.inputs[1] for node in divisions]))
 
 
 @dataclass(frozen=True)
@@ -132,17 +134,15 @@ def noise_readings(
     (variable,) = trials[0].held
     costs: dict[Noise, float] = {}
     seen = set()
-    for form, (_, is_log) in _FORMS.items():
+    for form in _FORMS:
         for expression in expressions:
             if expression.parents != (variable,) or expression.size != 1:
                 continue
             noise = Noise(expression, form, variable)
             x = np.ravel([trial.values[expression.graph].array for trial in trials])
             log_sigma = noise.log_sigma_of(x)
-            # A variable that has a transform is bounded, so it is no logarithm.
-            bounded_log = is_log and expression.name == variable.name and variable.is_bounded
             key = (*log_sigma.round(10), bool(expression.name))
-            if bounded_log or key in seen or not np.isfinite(log_sigma).all() or x[0] == x[1]:
+            if key in seen or not np.isfinite(log_sigma).all() or x[0] == x[1]:
                 continue
             seen.add(key)
             misses = [log_sigma - pair for pair in implied if np.isfinite(pair).all()]

@@ -66,7 +66,7 @@ def output_forms(
     op = node.op.core_op if isinstance(node.op, Blockwise) else node.op
     if isinstance(op, Elemwise):
         return [_elementwise(space, op.scalar_op, inputs, shape)] * len(node.outputs)
-    if broken := _first_nonlinear(inputs):
+    if broken := Nonlinear.first_of(inputs):
         return [broken] * len(node.outputs)
     varying = [i for i, value in enumerate(inputs) if value.form is not None]
     for kinds, count in _MOVES:
@@ -85,17 +85,12 @@ def output_forms(
     for kinds, positions in _LINEAR:
         if isinstance(op, kinds) and len(varying) == 1 and varying[0] in positions:
             return [_column_by_column(node, inputs, varying[0])]
-    return [_refuse(space, f"applies {type(op).__name__} to {{}}", inputs)] * len(node.outputs)
+    return [refuse(space, f"applies {type(op).__name__} to {{}}", inputs)] * len(node.outputs)
 
 
-def _first_nonlinear(inputs: Sequence[Value]) -> Nonlinear | None:
-    for value in inputs:
-        if isinstance(value.form, Nonlinear):
-            return Nonlinear(value.form.reason, value.form.columns)
-    return None
-
-
-def _refuse(space: Space, reason: str, inputs: Sequence[Value]) -> Nonlinear:
+def refuse(space: Space, reason: str, inputs: Sequence[Value]) -> Nonlinear:
+    if inherited := Nonlinear.first_of(inputs):
+        return inherited
     columns = (space.columns(value.form) for value in inputs if value.form is not None)
     return Nonlinear(reason, frozenset().union(*columns))
 
@@ -170,14 +165,14 @@ def _elementwise(
 ) -> Form | Nonlinear | None:
     first, last = inputs[0], inputs[-1]
     if isinstance(op, ps.Second):  # the first input only lends its shape
-        return _first_nonlinear([last]) or last.rows(shape)
+        return Nonlinear.first_of([last]) or last.rows(shape)
     if isinstance(op, ps.Switch) and first.form is None:
         return _chosen(inputs, shape)
     power = 2 if isinstance(op, ps.Sqr) else _exponent(op, last)
-    if broken := _first_nonlinear(inputs):
+    if broken := Nonlinear.first_of(inputs):
         unwrapped = _unwrapped(space, op, power, inputs, shape)
         return broken if unwrapped is None else unwrapped
-    if isinstance(op, ps.Identity | ps.Conj | ps.Real) or power == 1 or _is_float_cast(op):
+    if isinstance(op, ps.Identity) or power == 1 or _is_float_cast(op):
         return first.rows(shape)
     if isinstance(op, ps.Add):
         return add([value.rows(shape) for value in inputs])
@@ -195,15 +190,15 @@ def _elementwise(
         rows = first.rows(shape)
         return space.multiply(rows, rows)
     if isinstance(op, ps.TrueDiv | ps.Reciprocal):
-        return _refuse(space, "divides by an expression in {}", [last])
+        return refuse(space, "divides by an expression in {}", [last])
     if isinstance(op, ps.IsNan | ps.IsInf):
         return None
     if isinstance(op, ps.LogicalComparison | ps.Clip | ps.Maximum | ps.Minimum | ps.Switch):
         infinite = any(v.form is None and np.isinf(v.array).all() for v in inputs)
         never = infinite and isinstance(op, ps.LogicalComparison)
-        return None if never else _refuse(space, BRANCH, inputs)
+        return None if never else refuse(space, BRANCH, inputs)
     name = type(op).__name__.lower()
-    refusal = _refuse(space, f"applies {name} to an expression in {{}}", inputs)
+    refusal = refuse(space, f"applies {name} to an expression in {{}}", inputs)
     if isinstance(op, ps.Abs | ps.Sqrt | ps.Exp):
         return Nonlinear(refusal.reason, refusal.columns, (name, first.form, np.ones(shape)))
     return refusal
@@ -224,9 +219,9 @@ def _chosen(inputs: Sequence[Value], shape: tuple[int, ...]) -> Form | Nonlinear
     mask = np.broadcast_to(condition.array, shape).astype(bool).ravel()
     if mask.all() or not mask.any():
         taken = yes if mask.all() else no
-        return _first_nonlinear([taken]) or taken.rows(shape)
+        return Nonlinear.first_of([taken]) or taken.rows(shape)
     order = np.arange(mask.size) + mask.size * ~mask
-    return _first_nonlinear([yes, no]) or stack([yes.rows(shape), no.rows(shape)])[order]
+    return Nonlinear.first_of([yes, no]) or stack([yes.rows(shape), no.rows(shape)])[order]
 
 
 def _product(space: Space, inputs: Sequence[Value], shape: tuple[int, ...]) -> Form | Nonlinear:

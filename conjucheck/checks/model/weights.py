@@ -74,6 +74,7 @@ class Search:
         self.reference, self.conditional = reference, conditional
         self.expressions = [e for e in expressions if e.size <= conditional.dim]
         self.tied: list[Element] = []  # elements that the moments could not tell apart
+        self.named: list[Weights] = []  # every reading by named variables that was considered
         self.reordered: list[Weights] = []  # readings that take a vector out of order
         distinct: dict[bytes, tuple[Element, Array]] = {}
         for expression in self.expressions:
@@ -96,7 +97,15 @@ class Search:
             if reading not in scores and (W := reading.rows(self.conditional)) is not None:
                 scores[reading] = self._score(W) + 3 * (not reading.is_named)
         ranked = sorted(scores, key=scores.__getitem__)
+        self.named = [reading for reading in ranked if reading.is_named]
         return [reading for reading in ranked if scores[reading] < scores[ranked[0]] + 4][:4]
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether an order that was never tried could be the right one."""
+        free = self.conditional.free
+        all_tried = len(free) <= _MOST_PERMUTED and all(variable.size == 1 for variable in free)
+        return len({element.expression for element in self.tied}) > 1 and not all_tried
 
     def ambiguity(self, closest: Weights) -> InputError:
         tied = ", ".join(dict.fromkeys(map(str, self.tied)))
@@ -180,7 +189,7 @@ def _moments(quadratic: Quadratic, rows: Array) -> tuple[Array, Array]:
 
 
 def _assign(cost: Array) -> Array:
-    """A column for each row, at the least total cost. The solver takes a zero for a missing edge."""
+    """A column for each row, at the least total cost. To the solver, a zero is no edge."""
     return np.asarray(min_weight_full_bipartite_matching(csr_array(np.round(cost * 1e9) + 1))[1])
 
 

@@ -11,6 +11,7 @@ import pytensor.sparse
 import pytensor.tensor as pt
 import pytest
 from pytensor.compile.mode import Mode
+from pytensor.conditional.op import ifelse
 from scipy import sparse
 
 import conjucheck as cc
@@ -127,6 +128,7 @@ ONE_LINERS = {
     "walk": lambda: observe(pm.GaussianRandomWalk("f", pm.Normal("drift"), 0.4, steps=6, **START)),
     "AR": lambda: observe(pm.AR("f", [0.1, 0.5, 0.2], 0.4, constant=True, shape=7, **START)),
     "matrix normal": lambda: pm.MatrixNormal("B", X[:3], rowcov=S0, colchol=L0),
+    "CAR": lambda: pm.CAR("f", m0, W=1 - np.eye(3, dtype=int), alpha=0.5, tau=2.0),
     "lognormal data": lambda: pm.LogNormal("y", X @ weights(), 0.6, observed=np.exp(y)),
     "no real bound": lambda: observe(X @ pm.TruncatedNormal("w", m0, 2, lower=-np.inf)),
     "custom": lambda: observe(
@@ -169,6 +171,17 @@ def test_operations_with_an_inner_graph():
 def test_names_follow_the_free_variables():
     model = build(lambda: (pm.Normal("mu"), pm.Normal("B", shape=(1, 2)), pm.Normal("v", shape=1)))
     assert cc.exact(model).names == ("mu", "B[0,0]", "B[0,1]", "v[0]")
+
+
+def test_compare_finds_the_variables_in_draws():
+    def body():
+        observe(pm.ZeroSumNormal("a", 2.0, shape=3)[group] + pm.Normal("B", shape=(2, 1)).sum() * x)
+
+    posterior = cc.exact(build(body))
+    w = posterior.sample((4, 1000), seed=0)
+    a = np.concatenate([w[..., :2], -w[..., :2].sum(axis=-1, keepdims=True)], axis=-1)
+    assert cc.compare(posterior, {"B": w[..., 2:, None], "a": a})
+    assert cc.compare(posterior, {"B": w[..., 2:, None], "a": 1.2 * a}).verdict == "fail"
 
 
 def test_new_data_are_read_afresh():
@@ -242,6 +255,7 @@ REFUSED = {
     "discrete": (lambda: pm.Bernoulli("b", 0.5), "b", "discrete"),
     "Laplace": (lambda: pm.Laplace("b", 0, 1), "b", "abs"),
     "clip": (lambda: observe(pt.clip(X @ weights(), -1e9, 1e9)), "y", "threshold on 'w'"),
+    "ifelse": (lambda: extra(lambda w: ifelse(w[0] > 1e9, w[1], w[2])), "extra", "threshold"),
     "product": (lambda: observe(pm.Normal("a") * pm.Normal("b") * x), "y", "'a' and 'b'"),
     "scale": (lambda: pm.Normal("y", 0, pm.Normal("s", 9), observed=y), "y", "divides by .* 's'"),
     "wall": (lambda: extra(lambda w: pt.switch(w[0] > 1e9, -np.inf, 0)), "extra", "threshold"),
@@ -289,6 +303,7 @@ def minibatch():
         (lambda: build(lambda: pm.Normal("b", shape=10**7)), "at most 10,000"),
         (lambda: build(lambda: pm.Normal("b", NORMAL)), "cannot give its log-density"),
         (lambda: build(minibatch), "Minibatch"),
+        (lambda: build(lambda: pm.Normal("y", X @ weights(), observed=y[:, None])), "a column"),
     ],
 )
 def test_bad_input(model, words):

@@ -13,8 +13,32 @@ import xarray as xr
 import closed_form as cf
 import conjucheck as cc
 from conjucheck.checks.model import inspect_model
-from tests.conjucheck.checks.model.cases import *  # noqa: F403
-# ruff: noqa: F405
+from tests.conjucheck.checks.model.cases import (
+    DENSE,
+    DENSE_NIG,
+    DIAGONAL,
+    FLAT,
+    FLAT_IN_SIGMA,
+    JEFFREYS,
+    L0,
+    NIG,
+    S0,
+    SD,
+    A,
+    B,
+    N,
+    X,
+    build,
+    by_name,
+    flat_weights,
+    inspect,
+    m0,
+    noise,
+    observe,
+    sd0,
+    weights,
+    y,
+)
 
 
 def scalars_in_any_order():
@@ -138,7 +162,7 @@ def non_centred():
 
 RIGHT = {
     "vector": (DIAGONAL, lambda: observe(weights()), "Read w as the weights;"),
-    "shuffled": (DIAGONAL, lambda: observe(weights(), rows=rng.permutation(N)), "Read w"),
+    "shuffled": (DIAGONAL, lambda: observe(weights(), rows=np.argsort(y)), "Read w"),
     "scalars": (DIAGONAL, scalars_in_any_order, "(q, r, p)"),
     "coords": (DIAGONAL, slopes_then_intercept, "(base, slopes)"),
     "cov": (DENSE, lambda: observe(pm.MvNormal("b", m0, cov=S0)), "Read b"),

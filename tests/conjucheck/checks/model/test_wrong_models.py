@@ -1,5 +1,7 @@
 """A wrong model fails before any draw, with the right part blamed and no cause invented."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -9,8 +11,32 @@ from pytensor.compile.ops import wrap_py
 import closed_form as cf
 import conjucheck as cc
 from conjucheck.checks.model import inspect_model
-from tests.conjucheck.checks.model.cases import *  # noqa: F403
-# ruff: noqa: F405
+from tests.conjucheck.checks.model.cases import (
+    DENSE,
+    DENSE_NIG,
+    DIAGONAL,
+    FLAT,
+    FLAT_IN_SIGMA,
+    JEFFREYS,
+    L0,
+    NIG,
+    S0,
+    SD,
+    A,
+    B,
+    N,
+    X,
+    build,
+    by_name,
+    flat_weights,
+    inspect,
+    m0,
+    noise,
+    observe,
+    sd0,
+    weights,
+    y,
+)
 
 
 def failure(problem, body, **variables):
@@ -62,12 +88,18 @@ WRONG = {
     "noise": (DIAGONAL, lambda: observe(weights(), SD * 1.001), LIKELIHOOD, None, "0.3003"),
     "noise, slightly": (DIAGONAL, lambda: observe(weights(), SD + 1e-10), LIKELIHOOD, None, ""),
     "precision as sd": (
-        *(DIAGONAL, lambda: observe(weights(), SD**-2)),
-        *(LIKELIHOOD, "noise-precision-as-sd", ""),
+        DIAGONAL,
+        lambda: observe(weights(), SD**-2),
+        LIKELIHOOD,
+        "noise-precision-as-sd",
+        "",
     ),
     "a row": (
-        *(DIAGONAL, lambda: observe(weights(), rows=WITHOUT_17)),
-        *(LIKELIHOOD, "row-dropped", "Row 17"),
+        DIAGONAL,
+        lambda: observe(weights(), rows=WITHOUT_17),
+        LIKELIHOOD,
+        "row-dropped",
+        "row 17",
     ),
     "broadcast": (DIAGONAL, broadcast, LIKELIHOOD, "targets-broadcast", "1,600 observed"),
     "no data": (DIAGONAL, weights, LIKELIHOOD, "data-ignored", "observes nothing"),
@@ -89,42 +121,75 @@ WRONG = {
         "1.001",
     ),
     "variance for sigma": (
-        *(NIG, lambda: scaled(likelihood=lambda s: s**2)),
-        *(LIKELIHOOD, "noise-variance-as-sd", ""),
+        NIG,
+        lambda: scaled(likelihood=lambda s: s**2),
+        LIKELIHOOD,
+        "noise-variance-as-sd",
+        "",
     ),
     "precision for sigma": (JEFFREYS, precision_as_sd, LIKELIHOOD, "noise-sd-as-precision", ""),
     "multiple under a flat prior": (
-        *(JEFFREYS, lambda: observe(flat_weights(), 1.001 * pt.exp(pm.Flat("u")))),
-        *(LIKELIHOOD, None, "1.001"),
+        JEFFREYS,
+        lambda: observe(flat_weights(), 1.001 * pt.exp(pm.Flat("u"))),
+        LIKELIHOOD,
+        None,
+        "1.001",
     ),
     "rate": (
-        *(NIG, lambda: scaled(noise=lambda: pm.Gamma("tau", A, 1 / B) ** -0.5)),
-        *(PRIOR, "noise-prior-rate", "that on the noise"),
+        NIG,
+        lambda: scaled(noise=lambda: pm.Gamma("tau", A, 1 / B) ** -0.5),
+        PRIOR,
+        "noise-prior-rate",
+        "that on the noise",
     ),
     "Jacobian": (
-        *(JEFFREYS, lambda: observe(flat_weights(), pm.HalfFlat("s"))),
-        *(PRIOR, "flat-noise-scale", "sigma^1"),
+        JEFFREYS,
+        lambda: observe(flat_weights(), pm.HalfFlat("s")),
+        PRIOR,
+        "flat-noise-scale",
+        "sigma^1",
     ),
     "far bound on sigma": (
-        *(FLAT_IN_SIGMA, lambda: observe(flat_weights(), pm.Uniform("s", 0, 1e9))),
-        *(PRIOR, None, "below 1e+09"),
+        FLAT_IN_SIGMA,
+        lambda: observe(flat_weights(), pm.Uniform("s", 0, 1e9)),
+        PRIOR,
+        None,
+        "below 1e+09",
+    ),
+    "bounded log sigma": (
+        JEFFREYS,
+        lambda: observe(flat_weights(), pt.exp(pm.Uniform("u", -20, 20))),
+        PRIOR,
+        None,
+        "above 2.06115e-09",
     ),
     "far wall on sigma": (
-        *(NIG, lambda: scaled(potential=lambda s: pt.switch(s > 1e8, -np.inf, 0))),
-        *(PRIOR, None, "rules out"),
+        NIG,
+        lambda: scaled(potential=lambda s: pt.switch(s > 1e8, -np.inf, 0)),
+        PRIOR,
+        None,
+        "rules out",
     ),
     "far step on sigma": (
-        *(NIG, lambda: scaled(potential=lambda s: pt.switch(s > 1e8, -1e-3, 0))),
-        *(PRIOR, None, "far out"),
+        NIG,
+        lambda: scaled(potential=lambda s: pt.switch(s > 1e8, -1e-3, 0)),
+        PRIOR,
+        None,
+        "far out",
     ),
     "far bound": (
-        *(DIAGONAL, lambda: observe(pm.TruncatedNormal("w", m0, sd0, upper=1e9))),
-        *(PRIOR, None, "not conjugate"),
+        DIAGONAL,
+        lambda: observe(pm.TruncatedNormal("w", m0, sd0, upper=1e9)),
+        PRIOR,
+        None,
+        "not conjugate",
     ),
     "Student-t": (
         DIAGONAL,
         lambda: pm.StudentT("y", nu=1e6, mu=X @ weights(), sigma=SD, observed=y),
-        *(LIKELIHOOD, None, "StudentT likelihood of 'y'"),
+        LIKELIHOOD,
+        None,
+        "StudentT likelihood of 'y'",
     ),
     "fixed noise": (NIG, lambda: (observe(weights()), pm.Normal("u")), LIKELIHOOD, None, "fixes"),
 }
@@ -161,6 +226,25 @@ def test_one_row_in_many_of_an_ill_conditioned_design(known):
     assert "likelihood" in failure(problem, lambda: body(np.s_[1:])).summary
 
 
+def test_a_bounded_slope_is_not_taken_for_the_noise():
+    def body():
+        sigma, slope = pm.HalfNormal("sigma"), pm.HalfNormal("slope")
+        observe(pt.stack([pm.Normal("a"), pm.Normal("b"), slope]), sigma)
+
+    assert [f.message for f in failure(NIG, body).findings] == [
+        "The HalfNormal prior of 'slope' confines it to a range (by the log transform)."
+    ]
+
+
+def test_an_extra_regressor():
+    def body():
+        pm.Normal("y", X @ weights() + pm.Normal("e") * X[:, 1] ** 2, SD, observed=y)
+
+    result = failure(DIAGONAL, body)
+    assert result.summary == "The model's likelihood differs from the problem's."
+    assert "1 further free value" in str(result)
+
+
 def test_a_missing_weight():
     result = failure(DIAGONAL, lambda: pm.Normal("y", X[:, 1:] @ pm.Flat("b", shape=2), observed=y))
     assert "2 free values" in str(result)
@@ -179,6 +263,14 @@ def test_the_problems_names_have_the_last_word():
 
     assert "variables={'w': ['a', 'b', 'c']}" in str(failure(problem, body))
     assert inspect(problem, body, w=["a", "b", "c"]).result is None
+
+
+def test_noise_inside_a_vector_is_neither_passed_nor_failed():
+    def body():
+        theta = pm.Flat("theta", shape=4)
+        observe(theta[:3], pt.exp(theta[3]))
+
+    assert inspect(JEFFREYS, body).result.verdict == "inconclusive"
 
 
 def test_an_opaque_term_is_neither_passed_nor_failed():
@@ -217,18 +309,47 @@ def test_a_model_that_is_not_conjugate_gets_a_recipe_that_works(problem, body, m
 
 def test_the_unscaled_prior_is_named():
     assert slips(failure(*INDEPENDENT["unscaled"])) == ["prior-not-scaled-by-noise"]
+    also_another_noise_prior = failure(*INDEPENDENT["half-normal"])
+    assert slips(also_another_noise_prior) == []
+    assert "independent" in str(also_another_noise_prior)
 
 
-def test_a_hierarchical_model_gets_a_recipe_that_passes():
+@pytest.mark.parametrize("problem", [NIG, DIAGONAL])
+def test_a_hierarchical_model_gets_a_recipe_that_works(problem):
     def body():
-        observe(weights(pm.HalfNormal("tau")), pm.HalfNormal("sigma"))
+        scale = pm.HalfNormal("tau")
+        observe(weights(scale), SD if problem.noise_is_known else pm.HalfNormal("sigma"))
 
-    result = failure(NIG, body)
+    result = failure(problem, body)
     assert "not conjugate" in result.summary
+    drawn = SimpleNamespace(do=pm.do, sample=exact_draws)
     fix, compare = result.findings[-1].code.splitlines()
-    scope = {"pm": pm, "cc": cc, "model": build(body)}
+    scope = {"pm": drawn, "cc": cc, "model": build(body)}
     exec(fix, scope)
-    assert eval(compare.replace("pm.sample(", "pm.sample(random_seed=1, quiet=True, "), scope)
+    assert eval(compare, scope)
+
+
+def exact_draws(model):
+    return {"w": cc.exact(model).sample((4, 1000), seed=0)}
+
+
+def test_a_sign_slip_is_no_non_centred_form():
+    problem = cc.Problem(X, y, cf.Gaussian(0, sd=2.0), noise_sd=SD)
+    assert "likelihood" in failure(problem, lambda: observe(-pm.Normal("b", 0, 2, shape=3))).summary
+
+
+def test_weights_that_look_alike_are_not_guessed():
+    """A circulant design gives every weight the same mean and sd, but not the same neighbours."""
+    Phi = np.array([np.roll([3.0, 1, 0, 0, 0, 0], k) for k in range(6)])
+    problem = cc.Problem(Phi, np.ones(6), noise_sd=SD)
+
+    def body():
+        free = {name: pm.Flat(name) for name in "adbfce"}
+        pm.Normal("y", Phi @ pt.stack([free[name] for name in "abcdef"]), SD, observed=np.ones(6))
+
+    with pytest.raises(cc.InputError, match=r"more than one order(.|\n)*variables=\{'w': \['"):
+        inspect(problem, body)
+    assert inspect(problem, body, w=list("abcdef")).result is None
 
 
 def test_check_fails_without_drawing():

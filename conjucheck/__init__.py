@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from conjucheck.checks.function import check_function as check_function
+    from conjucheck.checks.model import NotGaussianError as NotGaussianError
     from conjucheck.checks.model import exact as exact
     from conjucheck.checks.sampler.compare import compare as compare
     from conjucheck.checks.sampler.staged import check as check
@@ -30,6 +31,7 @@ _HOMES = {
     "Blame": "result",
     "Fit": "inputs",
     "InputError": "errors",
+    "NotGaussianError": "checks.model",
     "PosteriorResult": "posterior_result",
     "Problem": "problem",
     "Result": "result",

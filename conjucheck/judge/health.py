@@ -12,7 +12,7 @@ type Array = NDArray[np.float64]
 MIN_ESS = 100
 MAX_DIVERGENT_SHARE = 2e-4
 _R_HAT_FALSE_WARNINGS = 1e-3
-_MIN_DRAWS_READ = 4000
+_MIN_DRAWS_READ = 2000
 
 
 @dataclass(frozen=True)

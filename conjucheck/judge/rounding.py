@@ -11,9 +11,13 @@ _MOST_DECIMAL_DIGITS = 13  # with more, a decimal cannot be told from an arbitra
 _FLOAT32_DIGITS = 9  # the most that printing a float32 takes
 
 
-def rounding_steps(values: Array) -> Array:
-    """The typical gap between neighbouring stored values, for each column of (draw, column)."""
-    x = np.abs(values[:: max(1, len(values) // _VALUES_READ)])
+def rounding_steps(values: Array, units: Array | None = None) -> Array:
+    """The typical gap between neighbouring stored values, for each column of (draw, column).
+
+    With `units`, each draw's gap is measured in that draw's own unit.
+    """
+    read = slice(None, None, max(1, len(values) // _VALUES_READ))
+    x = np.abs(values[read])
     x = np.where(x > _TINY, x, np.maximum(x.max(axis=0), _TINY))  # a zero shows no digits
 
     fraction, exponent = np.frexp(x)
@@ -22,8 +26,8 @@ def rounding_steps(values: Array) -> Array:
 
     decade = 10.0 ** np.floor(np.log10(x))
     candidates = decade * 10.0 ** -np.arange(_MOST_DECIMAL_DIGITS)[:, None, None]
-    units = x / candidates
-    fits = np.abs(units - np.rint(units)) <= binary / candidates / 2 + 1e-15 * units
+    multiples = x / candidates
+    fits = np.abs(multiples - np.rint(multiples)) <= binary / candidates / 2 + 1e-15 * multiples
     digits = 1 + fits.argmax(axis=0)
     # Significant digits (%g) leave the first of these as the gap, fixed decimals (%f) the second.
     decimal = np.maximum(
@@ -31,7 +35,9 @@ def rounding_steps(values: Array) -> Array:
     )
     decimal = np.maximum(decimal, (digits.max(axis=0) <= _FLOAT32_DIGITS) * x * 2.0**-23)
     steps = np.maximum(binary, np.where(fits.any(axis=0).all(axis=0), decimal, 0))
-    largest = steps.max(axis=0)
+    if units is not None:
+        steps /= units[read, None]
+    largest = steps.max(axis=0).clip(min=_TINY)
     typical = largest * np.sqrt(((steps / largest) ** 2).mean(axis=0))
     # A column of zeros may be one of small values, printed with the other columns' decimals.
     found: Array = np.where(x.max(axis=0) > _TINY, typical, typical.max())

@@ -74,6 +74,7 @@ PROBLEMS = {
     "flat in log sigma": lambda: cc.Problem(*data(25, 3), cf.Flat()),
     "flat in sigma": lambda: cc.Problem(*data(25, 3), cf.Flat(noise="sigma")),
     "no mean": lambda: cc.Problem(*data(3, 2), cf.Flat()),
+    "a tenth of a degree of freedom": lambda: cc.Problem(*data(0, 2), nig(2, a=0.05)),
     "no fourth moment": lambda: cc.Problem(*data(6, 2), cf.Flat()),
     "barely a fourth moment": lambda: cc.Problem(*data(7, 2), cf.Flat()),
     "extreme units": lambda: in_units(1e40, [1e-30, 1, 1e50]),
@@ -122,7 +123,8 @@ PLANTED = {
 def test_a_wrong_closed_form_fails_by_its_density_and_by_the_draws(fault):
     problem = cc.builtin_problem()
     draws = cc.check(problem, seed=0).draws
-    problem.exact = PLANTED[fault](problem.exact)
+    wrong = PLANTED[fault](problem.exact)
+    problem.exact = cf.posterior(np.empty((0, 4)), [], wrong, noise_sd=0.3)
     result = cc.check(problem, seed=0)
     assert (result.verdict, result.blame, result.draws_used) == ("fail", "derivation", 0)
     assert cc.compare(problem, draws, false_alarm=1e-6).verdict == "fail"

@@ -10,7 +10,7 @@ import closed_form as cf
 from conjucheck.checks.sampler.draws import Draws
 from conjucheck.checks.sampler.matching import Variables, match_draws
 from conjucheck.checks.sampler.target import Target
-from conjucheck.checks.sampler.verdict import failure
+from conjucheck.checks.sampler.verdict import failure, versions
 from conjucheck.errors import InputError
 from conjucheck.posterior_result import PosteriorResult
 from conjucheck.problem import Problem
@@ -40,13 +40,13 @@ def own_model(problem: Problem, *, nuts: str, literal: bool) -> Source | Posteri
     model = "literal" if literal else "reduced"
     sampler = pymc_models.Sampler(problem.regression, model=model, nuts=nuts)
     target = replace(target, rounding=sampler.rounding)
-    versions = pymc_models.versions()
+    libraries = versions() | pymc_models.versions()
     if gap := _density_gap(target, sampler.log_density):
         clause = (
             "the PyMC model's log-density should differ from the exact posterior's by a constant, "
             f"but the difference varies by {gap:.3g}"
         )
-        return failure(target, Blame.DERIVATION, clause, None, versions=versions)
+        return failure(target, Blame.DERIVATION, clause, None, versions=libraries)
 
     def draw(length: int, seed: int, tick: Tick | None) -> Draws:
         tree: Any = sampler.sample(length, seed, progress=tick)
@@ -54,7 +54,7 @@ def own_model(problem: Problem, *, nuts: str, literal: bool) -> Source | Posteri
         return Draws(**found)
 
     argument = (", literal=True" if literal else "") + _nuts_argument(nuts)
-    return Source(target, sampler.description, argument, draw, versions=versions, predicts=True)
+    return Source(target, sampler.description, argument, draw, versions=libraries, predicts=True)
 
 
 def _density_gap(target: Target, log_density: Callable[..., tuple[Any, Any]]) -> float:
@@ -92,7 +92,7 @@ def user_model(
     target = Target.of(problem)
     inspection = inspect_model(problem, model, variables)
     if inspection.result is not None:
-        return inspection.result
+        return replace(inspection.result, versions=versions() | pymc_models.versions())
     sampler = pymc_models.ModelSampler(model, nuts=nuts)
 
     def draw(length: int, seed: int, tick: Tick | None) -> Draws:

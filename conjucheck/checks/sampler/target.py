@@ -17,6 +17,7 @@ from conjucheck.problem import Problem
 
 # Just above 4 the fourth moments exist, but no feasible run could estimate an sd.
 _MIN_DF_FOR_MOMENTS = 5
+_MIN_SHAPE = 0.05
 MAX_POINTS = 50  # of Phi_star that are compared
 # What float64 arithmetic can do to a weight, on either side, relative to its size.
 _ARITHMETIC = 16 * np.finfo(float).eps
@@ -59,6 +60,11 @@ class Target:
             exact = exact.broadcast(dim)
         if exact.dim > MAX_WEIGHTS:
             raise InputError(f"draws are judged for up to {MAX_WEIGHTS:,} weights; got {exact.dim}")
+        if isinstance(exact, cf.NormalInverseGamma) and exact.a < _MIN_SHAPE:
+            raise InputError(
+                f"expected a posterior shape a of at least {_MIN_SHAPE}; got {exact.a:g}. With "
+                "tails that heavy, draws of sigma overflow float64. Add a row or raise a."
+            )
         default = tuple(f"w[{i}]" for i in range(exact.dim))
         return cls(exact, problem.names if problem else exact.names or default, problem)
 
@@ -82,13 +88,16 @@ class Target:
 
     def evidence(self, draws: Draws) -> Evidence:
         with np.errstate(over="ignore", invalid="ignore"):  # absurd draws are clipped, and fail
-            half_steps = rounding_steps(draws.w.reshape(draws.total, -1)) / 2
-            low_sigma, sigma_shift = 1.0, 0.0
+            low_sigma, sigma_shift, units = 1.0, 0.0, None
             if isinstance(self.exact, cf.NormalInverseGamma):
                 assert draws.sigma is not None
                 low_sigma, high_sigma = self.exact.sigma.quantile(np.array([0.16, 0.84]))
-                step = rounding_steps(draws.sigma.reshape(-1, 1))[0]
-                sigma_shift = step / (high_sigma - low_sigma)
+                sigma = draws.sigma.ravel()
+                relative_step = rounding_steps(sigma[:, None], sigma)[0]
+                sigma_shift = relative_step / min(1, math.log(high_sigma / low_sigma))
+                # A draw with a large sigma is stored coarsely, but is also divided by it.
+                units = (sigma / low_sigma).clip(min=1)
+            half_steps = rounding_steps(draws.w.reshape(draws.total, -1), units) / 2
 
             z = _columns_first(self.whiten(draws))
             slopes = np.abs(self.exact.precision_factor.T) / low_sigma
@@ -101,7 +110,8 @@ class Target:
                 stored, slopes = sources[scale.source][scale.columns], self._slopes(scale)
                 shifts = half_steps @ slopes + sigma_shift
                 if scale.source.endswith("_star") and getattr(draws, scale.source) is not None:
-                    shifts += rounding_steps(stored.reshape(len(stored), -1).T) / 2 / scale.width
+                    own_steps = rounding_steps(stored.reshape(len(stored), -1).T, units)
+                    shifts += own_steps / 2 / scale.width
                 values = stored - scale.location[:, None, None]
                 values /= scale.width[:, None, None]
                 if scale.given_sigma and draws.sigma is not None:

@@ -240,6 +240,7 @@ def test_stans_reference_draws_tell_the_two_flat_priors_apart(shared):
         (PROBLEM, {"tolerance": 0}, "tolerance"),
         (PROBLEM, {"false_alarm": float("nan")}, "false_alarm"),
         (cf.Flat(), {}, "got Flat"),
+        (cf.NormalInverseGamma(0, unscaled_cov=2, a=0.001, b=1), {}, "overflow float64"),
         (cf.Gaussian([0, 0, 0], sd=1, flat=[0]), {}, "proper"),
         (cf.Gaussian(np.zeros(1001), sd=1), {}, "up to 1,000 weights"),
     ],

@@ -1,5 +1,6 @@
 """The predictive of both sides: as a band over the data, and at the rows that were checked."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def predictive_band(result: PosteriorResult) -> Figure:
     bands = [("f*", exact.latent_interval(0.95), f, "-", PALE)]
     if noise_sd is not None or sigma:
         # One noise draw for each draw of w, shared by the rows, keeps the band smooth.
-        noise = np.random.default_rng(0).standard_normal(len(w)) * (sigma[0] if sigma else noise_sd)
+        noise = np.random.default_rng(0).standard_normal(len(w)) * (noise_sd or sigma[0])
         bands.insert(0, ("t*", exact.interval(0.95), f + noise, "--", _OUTER))
     for name, ends, draws, dashes, colour in bands:
         keys[f"exact {name}"], _ = axes.plot(
@@ -69,16 +70,20 @@ def _scalar_noise_sd(problem: Problem) -> float | None:
 
 
 def _positions(problem: Problem, seen: Any) -> tuple[Array, Array, Array, str]:
-    """Rows to predict at, their places on the axis, the places of the data, and any input's name."""
-    if problem.x is not None and problem.x.size == len(problem.t) > 1 and np.ptp(problem.x) > 0:
-        x = np.linspace(problem.x.min(), problem.x.max(), _GRID_POINTS)
-        rows, _ = cf.basis.design(problem.basis, x.reshape(-1, *problem.x.shape[1:]))
-        return rows, x, problem.x.ravel()[seen], "x"
+    """Rows to predict at, their places on the axis, those of the data, and any input's name."""
+    inputs, basis = problem.x, problem.basis
+    if basis is not None and inputs is not None and inputs.size == len(problem.t) > 1:
+        x = np.linspace(inputs.min(), inputs.max(), _GRID_POINTS)
+        # The user's basis may be defined at the data alone, as a table of levels is.
+        with suppress(ValueError, LookupError), np.errstate(all="ignore"):
+            rows, _ = cf.basis.design(basis, x.reshape(-1, *inputs.shape[1:]))
+            if rows.shape[1] == problem.exact.dim and x[0] < x[-1]:
+                return rows, x, inputs.ravel()[seen], "x"
     data = problem.Phi[seen]
     rows = data if len(data) > 1 else np.vstack([data, problem.Phi_star])
     varying = np.flatnonzero(np.ptp(rows, axis=0))
     one_input = len(varying) == 1
-    direction = np.eye(problem.dim)[varying[0]] if one_input else problem.exact.mean
+    direction = np.arange(rows.shape[1]) == varying[0] if one_input else problem.exact.mean
     order = np.argsort(rows @ direction)
     rows = rows[order[np.unique(np.linspace(0, len(rows) - 1, _GRID_POINTS).astype(int))]]
     name = style.label(problem.names[varying[0]], 50) if one_input else ""

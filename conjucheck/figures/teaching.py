@@ -31,10 +31,6 @@ def _data(axes: Axes, x: ArrayLike, t: ArrayLike) -> Line2D:
     return axes.plot(x, t, "o", color=INK, markersize=4.5, markerfacecolor="white", zorder=4)[0]
 
 
-def _key(colour: str, dashes: str = "-") -> Line2D:
-    return Line2D([], [], color=colour, linestyle=dashes)
-
-
 @style.styled()
 def sequential_update(
     x: ArrayLike,
@@ -184,10 +180,11 @@ def evidence_by_degree(
     """The polynomial fit of `degree`, above the log evidence of every degree up to `max_degree`."""
     if not 0 <= degree <= max_degree:
         raise InputError(f"degree: expected 0 to max_degree = {max_degree}, got {degree}")
+    x, t = np.asarray(x, dtype=float), np.asarray(t, dtype=float)
     bases = [cf.basis.polynomial(order) for order in range(max_degree + 1)]
     fits = [cf.posterior(basis(x), t, prior, noise_precision=noise_precision) for basis in bases]
     evidence = np.array([fit.log_evidence for fit in fits], dtype=float)
-    grid = np.mean([np.min(x), np.max(x)]) + np.ptp(x) * np.linspace(-0.55, 0.55, 121)
+    grid = (x.min() + x.max()) / 2 + np.ptp(x) * np.linspace(-0.55, 0.55, 121)
 
     figure, (fit, scores) = canvas(2, columns=1, height=4.8, top=0.35)
     keys = _band(fit, x, t, grid, fits[degree].predict(bases[degree](grid)))
@@ -218,12 +215,17 @@ def monte_carlo_error(
     figure, (plane, decay) = canvas(2, columns=1, height=5.0, top=0.35)
     plane.set_position((0.14, 0.49, 0.83, 0.44))
     decay.set_position((0.14, 0.1, 0.83, 0.28))
-    keys: dict[str, Any] = {"exact": _key(EXACT)}
+    keys: dict[str, Any] = {"exact": Line2D([], [], color=EXACT)}
     if draws is not None:
         points = np.reshape(draws, (-1, exact.dim))
         points = points[:: max(1, -(-len(points) // 2000))]
-        dots = {"markersize": 2.5, "markeredgewidth": 0, "alpha": 0.45, "rasterized": True}
-        plane.plot(points[:, 0], points[:, 1], "o", color=SAMPLED, **dots)  # type: ignore[arg-type]
+        dots: dict[str, Any] = {
+            "markersize": 2.5,
+            "markeredgewidth": 0,
+            "alpha": 0.45,
+            "rasterized": True,
+        }
+        plane.plot(points[:, 0], points[:, 1], "o", color=SAMPLED, **dots)
         keys["NUTS"] = Line2D([], [], color=SAMPLED, linestyle="", marker=".")
     for level in (0.5, 0.95):
         plane.plot(*style.ellipse(exact, level), color=EXACT)

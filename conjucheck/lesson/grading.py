@@ -11,6 +11,7 @@ from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import conjucheck
 from conjucheck.report import notebook_view
 from conjucheck.report.pages import render
 from conjucheck.result import Result, Verdict
@@ -84,14 +85,12 @@ def _run(code: str, name: str, require: list[str], seconds: float) -> Grade:
     faulthandler.dump_traceback_later(2 * seconds, exit=True)  # should the lesson be killed first
     import numpy
 
-    from conjucheck.checks.function import check_function
-
     namespace: dict[str, Any] = {"np": numpy, "__name__": "answer"}
     try:
         exec(compile(code, _SOURCE_NAME, "exec"), namespace)
         if not callable(namespace.get(name)):
             return _not_graded(f"Define a function called `{name}`.")
-        return _graded(check_function(namespace[name], require=tuple(require)))
+        return _graded(conjucheck.check_function(namespace[name], require=tuple(require)))
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f"Line {frame.lineno}: " for frame in frames if frame.filename == _SOURCE_NAME]

@@ -51,7 +51,10 @@ def piece_html(piece: Piece) -> Markup:
         return _markdown(piece)
     if isinstance(piece, Figure):
         picture = Markup('<img class="plot" src="{}" alt="{}">')
-        return picture.format(svg_address(to_svg(piece)), piece.get_label())
+        words = [text for a in piece.axes for text in (a.get_title(), a.get_ylabel()) if text]
+        return picture.format(
+            svg_address(to_svg(piece)), f"Plot: {', '.join(words) or 'densities'}"
+        )
     return Markup(piece._repr_html_())
 
 

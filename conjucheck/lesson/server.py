@@ -68,9 +68,9 @@ def _notebook_app(notebook: Path, root: str) -> App:
 
     mounted = []
 
-    def remember(inner: Any) -> Any:
-        mounted.append(inner)
-        return inner
+    def remember(app: Any) -> Any:
+        mounted.append(app)
+        return app
 
     builder = marimo.create_asgi_app(quiet=True)
     outer = builder.with_app(path=root, root=str(notebook), middleware=[remember]).build()

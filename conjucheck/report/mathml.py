@@ -16,6 +16,7 @@ _LAYOUT_ATTRIBUTES = frozenset({
 })  # fmt: skip
 _SIGNS, _RELATIONS = frozenset("+\u2212"), frozenset("=\u221d\u223c\u2248")
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
+_SCRIPTS = ("msub", "msup", "msubsup")
 _FUNCTION_NAMES = frozenset(command.removeprefix("\\") for command in (*FUNCTIONS, *LIMIT))
 # The converter keeps definitions, and one that refers to itself would expand without end.
 _DEFINITION = re.compile(r"\\(def|let|(re)?new(command|environment)|DeclareMathOperator)(?![a-z])")
@@ -54,7 +55,8 @@ def _terms(row: Element) -> list[list[Element]]:
             terms += [[]] if depth <= 0 and terms[-1] else []
         elif element.tag == "mspace" and depth <= 0 and element.get("width") == "2em":
             terms.append([])
-        depth += (sign in _OPENING) - (sign in _CLOSING)
+        base = element[0] if element.tag in _SCRIPTS and len(element) else element  # as in ")^2"
+        depth += (sign in _OPENING) - (base.text in _CLOSING)
         after_operand = sign not in _SIGNS | _RELATIONS | _OPENING | {","}
         terms[-1].append(element)
     return terms

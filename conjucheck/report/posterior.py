@@ -41,7 +41,7 @@ def posterior_context(result: PosteriorResult) -> dict[str, Any]:
     """The plots, tables and remarks for templates/posterior.html."""
     listed = worst(result, _TABLE_ROWS)
     invalid = np.isnan(joint_draws(result)[0][..., 0])
-    has_draws = np.count_nonzero(~invalid) >= 2
+    has_draws = int(np.count_nonzero(~invalid)) >= 2
     return {
         "plots": [_plot(result, *plot) for plot in _plots(result, has_draws)],
         "traces": _plot(result, figures.traces, "Traces", _TRACES) if has_draws else None,

@@ -131,6 +131,7 @@ def evidence(degree: int, N: int, alpha: float) -> list[Piece]:
 
 
 DRAWS = (10, 30, 100, 300, 1000, 2000)  # for each of four chains
+MEANT_SD = 0.6  # the noise that the model means to assume
 
 
 def line_problem(noise_sd: float) -> cc.Problem:
@@ -142,14 +143,14 @@ def line_problem(noise_sd: float) -> cc.Problem:
 @cache
 def nuts_run(bug: bool) -> dict[int, Any]:
     """For each number of draws, the check of that many against the exact posterior."""
-    noise_sd = 0.6  # the sd that the model means to assume
-    as_coded = line_problem(noise_sd**2 if bug else noise_sd)
-    w = pymc_models.Sampler(as_coded.regression).sample(DRAWS[-1], seed=1)["posterior"]["w"].values
-    return {draws: cc.compare(line_problem(noise_sd), w[:, :draws]) for draws in DRAWS}
+    as_coded = line_problem(MEANT_SD**2 if bug else MEANT_SD)
+    run: Any = pymc_models.Sampler(as_coded.regression).sample(DRAWS[-1], seed=1)
+    w = run.posterior["w"].values
+    return {draws: cc.compare(line_problem(MEANT_SD), w[:, :draws]) for draws in DRAWS}
 
 
 def sampler(run: bool, bug: bool, draws: int) -> list[Piece]:
-    exact = line_problem(0.6).exact
+    exact: Any = line_problem(MEANT_SD).exact
     if not (run or bug):
         return [figures.monte_carlo_error(exact), "The exact answer is waiting. Run NUTS."]
     results = [result for count, result in nuts_run(bug).items() if count <= draws]
@@ -166,7 +167,7 @@ def sampler(run: bool, bug: bool, draws: int) -> list[Piece]:
 def noise(N: int) -> list[Piece]:
     x, t = observe_line(N)
     prior = cf.NormalInverseGamma(0, unscaled_cov=50, a=0.5, b=0.02)
-    post = cf.posterior(cf.basis.polynomial(1)(x), t, prior)
+    post: Any = cf.posterior(cf.basis.polynomial(1)(x), t, prior)
     outside = 2 * post.marginal(1).cdf(post.mean[1] - 1.96 * post.scale[1])
     return [
         figures.unknown_noise(post),
@@ -175,7 +176,7 @@ def noise(N: int) -> list[Piece]:
 
 
 def laplace(scale: float) -> list[Piece]:
-    likelihood = cf.posterior([[1.0], [0.5]], [0.7, 0.2], cf.Flat(), noise_sd=0.5)
+    likelihood: Any = cf.posterior([[1.0], [0.5]], [0.7, 0.2], cf.Flat(), noise_sd=0.5)
     return [figures.laplace_prior(likelihood, scale=scale)]
 
 

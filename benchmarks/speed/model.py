@@ -1,4 +1,4 @@
-"""Catching a wrong PyMC model beside sampling it, and cc.exact beside the usual ways to get there."""
+"""Catching a wrong PyMC model beside sampling it, and cc.exact beside sampling or optimising."""
 
 import time
 import warnings

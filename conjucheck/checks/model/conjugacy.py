@@ -75,7 +75,7 @@ def is_conjugate(comparison: Comparison) -> bool:
     s = np.array([probe.sigma for probe in probes]) / probes[0].sigma
     levels, bounds = np.array([[p.model.G[0, 0], p.model.bound[0, 0]] for p in probes]).T
     basis = np.column_stack([s**-2, np.log(s), np.ones_like(s)])
-    anchors = [np.argmin(s), np.argmax(s), 0]
+    anchors = np.array([np.argmin(s), np.argmax(s), 0])
     pieces = basis * np.linalg.solve(basis[anchors], levels[anchors])
     allowed = 1e-8 * np.abs(pieces).sum(axis=1) + 10 * (bounds + bounds[0] * (1 + s**-2))
     return bool((np.abs(pieces.sum(axis=1) - levels) <= allowed).all())
@@ -136,10 +136,10 @@ def _prior_code(comparison: Comparison, sigma: float) -> str | None:
         return "cf.Flat()"
     diagonal = not (prior.precision - np.diag(np.diag(prior.precision))).any()
     form, scale = ("sd", prior.sd) if diagonal else ("precision", prior.precision)
-    mean, scale = _shortest(prior.mean), _shortest(np.where(np.isinf(scale), 1.0, scale))
-    if np.size(mean) + np.size(scale) > _MOST_NUMBERS_PRINTED:
+    mean, spread = _shortest(prior.mean), _shortest(np.where(np.isinf(scale), 1.0, scale))
+    if np.size(mean) + np.size(spread) > _MOST_NUMBERS_PRINTED:
         return None
-    return f"cf.Gaussian({mean!r}, {form}={scale!r}{f', flat={flat}' if flat else ''})"
+    return f"cf.Gaussian({mean!r}, {form}={spread!r}{f', flat={flat}' if flat else ''})"
 
 
 def _shortest(values: Array) -> Sequence[float] | float:

@@ -106,7 +106,8 @@ class Density:
         for variable in self.free[::-1]:
             users = [term for term in self.terms if variable.value in term.inputs]
             spare = sum(other.size for other in self.free) - variable.size >= keep
-            if spare and len(users) == 1 and users[0].family not in ("Flat", "HalfFlat"):
+            idle = [term.name for term in users] == [variable.name]
+            if spare and idle and users[0].family not in ("Flat", "HalfFlat"):
                 self.free.remove(variable)
                 self.terms.remove(users[0])
                 dropped.append(variable.name)

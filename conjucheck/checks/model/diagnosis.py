@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -159,9 +159,9 @@ def _likelihood(comparison: Comparison) -> Iterator[str]:
         scalar = problem.noise is not None and problem.noise[1].ndim == 0
         sigma = comparison.reference.sigma
         yield (
-            f"The model acts as with a noise sd of {sigma / k**0.5:.10g}; the problem's is {sigma:.10g}."
+            f"It amounts to a noise sd of {sigma / k**0.5:.10g}; the problem has {sigma:.10g}."
             if scalar
-            else f"The model acts as with a noise sd {k**-0.5:.10g} times as large."
+            else f"It amounts to a noise sd {k**-0.5:.10g} times as large."
         )
 
 
@@ -172,7 +172,7 @@ def _prior(comparison: Comparison) -> Iterator[str]:
         return
     first = pairs[0][0]
     if comparison.noise and first.G[1:].any() and _same_in_w([(ours, first) for ours, _ in pairs]):
-        yield "The model's priors on w and sigma are independent; a conjugate one scales with sigma."
+        yield "The priors on w and sigma are independent; a conjugate one scales with sigma."
     ours, theirs = weight_priors(comparison, sigma)
     if ours is None or theirs is None:
         return
@@ -208,7 +208,7 @@ def _factor(comparison: Comparison, pairs: Pairs) -> str:
     ]
     if agree(mended):
         return f"has an extra factor of sigma^{power:.6g}"
-    first: Sequence[float] = sigmas[excess(pairs)[:, 0, 0] > 0]
+    first = sigmas[excess(pairs)[:, 0, 0] > 0]
     return "differs" if first[0] in sigmas[:3] else f"differs far out, as at sigma = {first[0]:.2g}"
 
 

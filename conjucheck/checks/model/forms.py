@@ -47,7 +47,7 @@ class Value:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return np.shape(self.array)
+        return tuple(np.shape(self.array))
 
     def positions(self) -> Array:
         """The row of the form that belongs to each element."""

@@ -170,7 +170,7 @@ class _Inspector:
         if isinstance(self.problem.prior, cf.Flat):
             # That prior is blind to a wrong multiple or power of sigma, so the name must speak.
             called = [n for n in named if (n.expression.name, n.form) == ("sigma", "sd")]
-            readings = called or named[:1] or readings[:1]
+            readings = (not self.chosen.sigma and called) or named[:1] or readings[:1]
         else:
             readings = list(dict.fromkeys([*named[:1], *readings[:1], *named[1:6]]))
         yield from (replace(plain, noise=noise) for noise in readings)

@@ -31,7 +31,7 @@ class Interpreter:
     def __init__(self, space: Space, inputs: Mapping[Any, Value]) -> None:
         self.space = space
         self.overflowed = False  # a constant left the range of float64
-        self._known = dict(inputs)
+        self._known: dict[Any, Value] = dict(inputs)
 
     def but(self, inputs: Mapping[Any, Value]) -> Interpreter:
         """An interpreter with some inputs changed, which keeps the work that they do not touch."""
@@ -42,8 +42,8 @@ class Interpreter:
         kept = {variable: value for variable, value in self._known.items() if variable not in stale}
         return Interpreter(Space(self.space.dim, list(self.space.products)), kept | dict(inputs))
 
-    def __getitem__(self, variable: Any) -> Value:
-        pending = [variable]  # a loop, since a model built in a loop can be deeper than the stack
+    def __getitem__(self, variable: object) -> Value:
+        pending: list[Any] = [variable]  # no recursion: a model built in a loop can be deep
         with np.errstate(all="ignore"):
             while pending:
                 top = pending.pop()

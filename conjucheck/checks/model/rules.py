@@ -82,8 +82,8 @@ def output_forms(
         return [_matrix_product(space, *inputs)]
     if isinstance(op, extra_ops.CumOp) and op.mode == "add":
         return [_column_by_column(node, inputs, 0)]
-    for kinds, positions in _LINEAR:
-        if isinstance(op, kinds) and len(varying) == 1 and varying[0] in positions:
+    for linear, positions in _LINEAR:
+        if isinstance(op, linear) and len(varying) == 1 and varying[0] in positions:
             return [_column_by_column(node, inputs, varying[0])]
     return [refuse(space, f"applies {type(op).__name__} to {{}}", inputs)] * len(node.outputs)
 

@@ -38,12 +38,8 @@ class Weights:
     def rows(self, conditional: Conditional) -> Array | None:
         """The W with w = W (1, z), if the elements are affine in z and independent."""
         known = {e: conditional.affine_rows(e.graph) for e in self._expressions}
-        rows = [known[element.expression] for element in self.elements]
-        if any(block is None for block in rows):
-            return None
-        W = np.array([block[e.index] for block, e in zip(rows, self.elements, strict=True)])  # type: ignore[index]
-        independent = np.isfinite(W).all() and np.linalg.slogdet(_square(W[:, 1:]))[0] != 0
-        return W if independent else None
+        rows = [block[e.index] for e in self.elements if (block := known[e.expression]) is not None]
+        return np.array(rows) if len(rows) == len(self.elements) and _independent(rows) else None
 
     def draws(self, posterior: Any) -> Array:
         known = {expression: expression.draws(posterior) for expression in self._expressions}
@@ -51,7 +47,7 @@ class Weights:
 
     def labels(self) -> list[str]:
         """As short a list as `variables` would take."""
-        labels = []
+        labels: list[str] = []
         for expression, run in groupby(self.elements, lambda element: element.expression):
             elements = list(run)
             whole = elements == expression.elements() or not expression.name
@@ -193,6 +189,12 @@ def _assign(cost: Array) -> Array:
     return np.asarray(min_weight_full_bipartite_matching(csr_array(np.round(cost * 1e9) + 1))[1])
 
 
-def _square(A: Array) -> Array:
-    """A itself if it is square; otherwise a matrix that is singular if its rows are dependent."""
-    return A if A.shape[0] == A.shape[1] else A @ A.T
+def _independent(rows: Sequence[Array]) -> bool:
+    """By a margin, in a measure that ignores units: rounding alone must not make them so."""
+    A = np.array(rows)[:, 1:]
+    A = A / np.abs(A).max(axis=1)[:, None]
+    A = A if A.shape[0] == A.shape[1] else A @ A.T
+    try:
+        return bool(np.sum(np.abs(np.linalg.inv(A).T * A)) < 1e10)
+    except np.linalg.LinAlgError:
+        return False

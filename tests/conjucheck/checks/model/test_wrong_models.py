@@ -362,6 +362,7 @@ def test_variables_are_taken_at_their_word():
     assert inspect(DIAGONAL, scalars, w=["a", "b", "c"]).result is None
     failure(DIAGONAL, scalars, w=["a", "c", "b"])
     assert inspect(NIG, scaled, w="w", sigma="s2").result is None
+    assert inspect(JEFFREYS, precision_as_sd, sigma="sigma").result is None
     backwards = ["w[2]", "w[1]", "w[0]"]
     assert inspect(FLAT, lambda: observe(flat_weights()[::-1]), w=backwards).result is None
 
@@ -376,9 +377,16 @@ def test_variables_are_taken_at_their_word():
         ({"w": ["w", "s2"]}, "expected 3 values"),
         ({"w": ["w[0]", "w[0]", "w[1]"]}, "distinct"),
         ({"w": ["w[0]", "w[1]", "s2"]}, "linear"),
+        ({"w": ["w[0]", "w[1]", "both"]}, "distinct"),
         ({"sigma": "w"}, "one value"),
     ],
 )
 def test_bad_variables(variables, words):
+    def body():
+        sigma = noise()
+        w = pm.Deterministic("w", sigma * L0.T @ pm.Normal("z", shape=3))
+        pm.Deterministic("both", 0.3 * w[0] + 0.7 * w[1])
+        observe(w, sigma)
+
     with pytest.raises(cc.InputError, match=words):
-        inspect_model(NIG, build(scaled), variables)
+        inspect_model(NIG, build(body), variables)

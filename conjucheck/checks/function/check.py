@@ -31,6 +31,7 @@ from conjucheck.result import Blame, Finding, Verdict
 from conjucheck.text import counted
 
 _MOST_SINGLE_ROWS = 20
+_OWN_BASIS = "If it builds its own basis from `x`, give it problem=Problem.from_basis(...)."
 _FEW_DIGITS = 1e-3  # an answer on the user's own data that is worse than this is no pass
 _ENOUGH_DIGITS = 1e-7
 
@@ -119,10 +120,11 @@ class _Check:
         if settled or self.family is None:
             return own
         generated = problems.exercises(self.family, self.request.seed)
-        if self.own is not None:
-            tall = self.own.case.N >= self.own.case.D
-            generated = (e for e in generated if not e.hard and (e.case.N >= e.case.D or not tall))
-        return [*own, *map(self.run, generated)]
+        if self.own is None:
+            return list(map(self.run, generated))
+        # A function that is written for the user's data may well refuse some others.
+        siblings = (self.run(exercise) for exercise in generated if not exercise.hard)
+        return [*own, *(trial for trial in siblings if not trial.call.raised)]
 
     def result(self) -> FunctionResult:
         trials, reading = self.trials, self.reading
@@ -143,10 +145,11 @@ class _Check:
             return self._failure(result, faults)
         result = replace(result, stability=tuple(findings.stability(trials)))
         if missing := list(self._missing()):
-            return _failed(result, missing)
+            return _failed(result, "a required result is missing.", missing)
         if reading.doubtful or not any(trial.errors for trial in trials):
             return self._unsure(result)
-        return self._blurred(result) or self._passed(result)
+        blurred = self._blurred(result)
+        return self._passed(result) if blurred is None else blurred
 
     def _notes(self) -> Iterator[str]:
         given = {argument.name for argument in self.reading.arguments}
@@ -196,7 +199,7 @@ class _Check:
             )
         wrong = [claim for claim, error in self.probe.errors.items() if error > _ENOUGH_DIGITS]
         if causes := Diagnosis(self.own_trials).causes(wrong):
-            return _failed(result, findings.named(causes))
+            return _failed(result, findings.headline([], causes), findings.named(causes))
         return replace(
             result,
             summary="it is off by no more than rounding may cause on so hard a problem.",
@@ -251,10 +254,10 @@ class _Check:
         failure = self.family and smallest_failure(self.run, self.family, first, faults[first])
         smallest = failure or min(faults[first], key=lambda trial: trial.exercise.case.Phi.size)
         example = counterexample(self.subject, smallest, first)
-        holds = (
-            where_it_holds(self.run, self.trials) if self.family and self.reading.checked else ()
-        )
-        result = _failed(result, [*found, *self._missing()])
+        holds: tuple[str, ...] = ()
+        if self.family and self.reading.checked:
+            holds = where_it_holds(self.run, self.family, self.trials[len(self.own_trials) :])
+        result = _failed(result, findings.headline(faults, causes), [*found, *self._missing()])
         more = [Finding(f"It is right whenever {', and whenever '.join(holds)}.")] if holds else []
         if example:
             more.append(Finding("The smallest counterexample found:", code=example.code))
@@ -288,20 +291,15 @@ class _Check:
     def _other_reading(self) -> str:
         other = None if self.probe.agrees else self.interpreter.other_reading(self.probe)
         if other is None:
-            return ""
+            raw = self.probe.call.raised and "x" in self.subject.parameters and self.own is None
+            return _OWN_BASIS if raw else ""
         changed = [a for a in other.reading.arguments if a not in self.reading.arguments]
         meant = [f"`{a.name}` is the {meaning(a, other.reading)}" for a in changed]
         options = self.request.stating(other.reading, changed, returns=False).options()
         return f"If by design {listing(meant or ['it fits an intercept'])}, pass\n    {options}"
 
 
-def _failed(result: FunctionResult, found: Sequence[Finding]) -> FunctionResult:
-    wrong = [f"`{output.name}`" for output in result.outputs if output.status == "wrong"]
-    summary = f"{listing(wrong)} {'is' if len(wrong) == 1 else 'are'} wrong." if wrong else ""
+def _failed(result: FunctionResult, summary: str, found: Sequence[Finding]) -> FunctionResult:
     return replace(
-        result,
-        verdict=Verdict.FAIL,
-        blame=Blame.DERIVATION,
-        summary=summary or found[0].message.split(". ")[0].rstrip(".") + ".",
-        findings=tuple(found),
+        result, verdict=Verdict.FAIL, blame=Blame.DERIVATION, summary=summary, findings=tuple(found)
     )

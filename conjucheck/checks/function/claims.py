@@ -20,8 +20,8 @@ from conjucheck.text import printable
 
 _UNNAMED = Guess(
     usual="m_N S_N V_N pred_mean pred_var pred_cov a_N b_N log_evidence intercept "
-    "pred_sd pred_scale pred_scale2 scale_matrix weight_sd weight_var weight_scale df s2_N",
-    rival="A V_N_inv latent_var latent_sd latent_cov neg_log_evidence evidence",
+    "pred_sd pred_scale pred_scale2 scale_matrix weight_sd weight_scale df s2_N",
+    rival="A V_N_inv weight_var latent_var latent_sd latent_cov neg_log_evidence evidence",
 )
 _MAIN = _UNNAMED.usual.split()[:10]  # what an unnamed value that matches nothing is held to
 _ALIKE = ({"S_N", "V_N"}, {"pred_var", "pred_sd", "pred_cov", "pred_scale", "pred_scale2"})
@@ -60,7 +60,7 @@ class Sorter:
     def available(self, key: str) -> bool:
         """Whether this quantity exists, and follows from what the function is given."""
         case, output = self.exercise.case, OUTPUTS[key]
-        if key in ("V_N", "V_N_inv") and np.ndim(case.noise_variance):
+        if key in ("V_N", "V_N_inv") and case.noise_varies:
             return False
         return {
             "": True,
@@ -72,11 +72,20 @@ class Sorter:
 
     def _guess(self, path: str, part: Returned) -> Guess:
         guess = names.for_output(self.function_name, loosely=True) if not path else Guess()
-        if not any(self._fitting(guess.usual, part)) and part.label:
-            guess = names.for_output(part.label)
+        if not self._fitting(guess.usual, part):
+            guess = names.for_output(part.label) if part.label else Guess()
         if part.source == "key" and part.label == "A":
             guess = guess._replace(rival="")
-        return guess
+        usual = guess.usual.split()
+        if self.exercise.case.a0 is None or len(usual) < 2:
+            return guess
+        # With a prior on the noise, V_N, a covariance and a Student-t scale are three things.
+        if usual[0].startswith("V_N"):
+            return Guess(usual[0])
+        scales = [] if "scale" in usual[0] else [key for key in usual if "scale" in key]
+        return Guess(
+            " ".join(k for k in usual if k not in scales), " ".join([*scales, guess.rival])
+        )
 
     def _fitting(self, keys: str, part: Returned) -> list[str]:
         """The keys that are available and have the part's shape, in the order of preference."""
@@ -130,9 +139,9 @@ class Sorter:
         if usual or rivals:
             key = min(usual or rivals, key=lambda key: key in taken)
             return self._as(claim, part, key)
-        if part.source == "position" and (other := self._unnamed(claim, part, taken)).key:
-            if self._error(part, other.key) < self.exercise.close:
-                return other
+        other = self._unnamed(claim, part, taken)
+        if part.source == "position" and other.key and self._match(part, [other.key]):
+            return other
         # No meaning of the name has this shape. A number may be an input handed back.
         keys = [key for key in guess.usual.split() if self.available(key)]
         echo = part.value.size == 1 and part.label in {a.name for a in self.reading.arguments}
@@ -151,6 +160,7 @@ class Sorter:
             scale = self.reading.slots.get("scale")
             in_kind = key in ("A", "V_N_inv") and scale and scale.key in ("A0", "V0_inv")
             in_kind = in_kind or (key.startswith("latent") and self.reading.family.noise == "one")
+            default = "S_N" if key == "weight_var" else default
             return replace(self._as(claim, part, key), instead=None if in_kind else default)
 
         value, case = part.value.squeeze(), self.exercise.case
@@ -174,9 +184,8 @@ class Sorter:
     ) -> Claim:
         """Raise or lay doubts now that every part is known."""
         keys = {other.key for other in claims.values()}
-        if claim.instead in self.require and claim.instead not in keys:
-            if claim.key not in self.require:
-                return self._as(replace(claim, doubt="", instead=None), part, claim.instead)
+        if claim.instead in set(self.require) - keys and claim.key not in self.require:
+            return self._as(replace(claim, doubt="", instead=None), part, claim.instead)
         if claim.key is None or claim.key in self.require:
             return claim
         if claim.instead and claim.instead not in keys:

@@ -47,7 +47,7 @@ def counterexample(subject: Subject, trial: Trial, fault: Fault) -> Counterexamp
         lines.append(f"expected = {_numbers(right.squeeze(), 12)}")
         lines.append(f"# returned {_numbers(part.value.squeeze(), 12)}")
         lines.append(f"np.testing.assert_allclose({got}, expected, {tolerances})")
-    return Counterexample("\n".join(lines), claim.name, right, part and part.value)
+    return Counterexample("\n".join(lines), claim.name, right.copy(), part.value if part else None)
 
 
 def _numbers(value: Any, digits: int) -> str:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from conjucheck.checks.function.problems import TOLERANCE, Exercise
 from conjucheck.checks.function.reading import Claim
 from conjucheck.checks.function.trial import Fault, Trial
 from conjucheck.checks.mistakes import CATALOGUE, Mistake
@@ -30,7 +32,10 @@ class Cause(NamedTuple):
 class Diagnosis:
     def __init__(self, trials: Sequence[Trial]) -> None:
         self._trials = trials
-        self._answers: dict[tuple[Trial, Slips], Answer | None] = {}
+        faulty = {fault.claim for trial in trials for fault in trial.faults}
+        self._right = [claim for claim in trials[0].errors if claim not in faulty]
+        self._witnesses = cache(self._find_witnesses)
+        self._answer = lru_cache(maxsize=2 * _WITNESSES)(_answer)
 
     def causes(self, claims: Sequence[Claim], *, pairs: bool = True) -> list[Cause]:
         """Few slips that reproduce as many of these wrong results as possible."""
@@ -45,12 +50,14 @@ class Diagnosis:
         return causes
 
     def _best(self, candidates: Iterable[Slips], claims: tuple[Claim, ...]) -> Cause | None:
-        best = None
+        """The first that explains the most, and if possible leaves the right results right."""
+        best, best_merit = None, (0, True)
         for slips in candidates:
-            explained = tuple(claim for claim in claims if self._reproduces(slips, claim))
-            if len(explained) > (len(best.claims) if best else 0):
-                best = Cause(slips, explained)
-                if explained == claims:
+            if explained := tuple(claim for claim in claims if self._reproduces(slips, claim)):
+                merit = len(explained), all(self._reproduces(slips, c) for c in self._right)
+                if merit > best_merit:
+                    best, best_merit = Cause(slips, explained), merit
+                if merit == (len(claims), True):
                     break
         return best
 
@@ -66,7 +73,8 @@ class Diagnosis:
     def _pairs(self, claims: Sequence[Claim], known: Sequence[Cause]) -> Iterator[Slips]:
         """Pairs of slips that each matter here; first those with a slip that is known already."""
         trial = self._witnesses(claims[0])[0]
-        if trial.exercise.case.Phi.size > _LARGEST_FOR_PAIRS:
+        slight = trial.exercise.ordinary and trial.errors[claims[0]] < 1e-4  # no two slips are that
+        if slight or trial.exercise.case.Phi.size > _LARGEST_FOR_PAIRS:
             return
         right = {claim: trial.errors.get(claim, np.inf) for claim in claims}
         errors = {
@@ -85,36 +93,51 @@ class Diagnosis:
         for pair in chain(pairs, ((closest, jitter) for jitter in JITTERS if closest)):
             yield tuple(sorted(pair, key=lambda slip: slip.inputs is None))
 
-    def _witnesses(self, claim: Claim) -> list[Trial]:
+    def _find_witnesses(self, claim: Claim) -> list[Trial]:
         """Trials with numbers for this claim: wrong ones first, and ordinary ones if possible."""
         usable = [t for t in self._trials if np.isfinite(t.errors.get(claim, np.inf))]
-        wrong = [t for t in usable if t.errors[claim] > 1e-9 and not t.exercise.hard]
+        wrong = [t for t in usable if t.errors[claim] > TOLERANCE and not t.exercise.hard]
         wrong = wrong or [t for t in usable if Fault("value", claim) in t.faults] or usable
         wrong = [t for t in wrong if t.exercise.ordinary] or wrong
-        right = [t for t in usable if t.exercise.ordinary and t.errors[claim] <= 1e-9]
+        right = [t for t in usable if t.exercise.ordinary and t.errors[claim] <= TOLERANCE]
         return wrong[:_WITNESSES] + right[:_WITNESSES]
 
     def _reproduces(self, slips: Slips, claim: Claim) -> bool:
-        """The slips must give the function's numbers wherever they give any."""
+        """The slips must give the function's numbers wherever they give any, and each be needed."""
+        witnesses = []
         for place, trial in enumerate(self._witnesses(claim)):
             error = self._error(slips, trial, claim)
-            if error is None and place > 0:
-                continue
-            allowed = 1e-4 if trial.single_precision else min(10 * trial.exercise.allowance, 1e-4)
-            if trial.errors[claim] > 1e-9:
-                allowed = min(allowed, 1e-3 * trial.errors[claim])
-            if error is None or error > allowed:
+            if error is not None and error <= _allowed(trial, claim):
+                witnesses.append(trial)
+            elif place == 0 or not (error is None or self._is_singular(slips, trial)):
                 return False
-        return True
+
+        def suffices(slip: Mistake) -> bool:
+            errors = ((self._error((slip,), t, claim), _allowed(t, claim)) for t in witnesses)
+            return all(error is not None and error <= allowed for error, allowed in errors)
+
+        return len(slips) == 1 or claim in self._right or not any(map(suffices, slips))
+
+    def _is_singular(self, slips: Slips, trial: Trial) -> bool:
+        """Whether the slips leave a matrix whose inverse is all rounding, in any implementation."""
+        condition = self._read(slips, trial, lambda answer: float(np.linalg.cond(answer.P)))
+        return condition is None or condition > 1e10
 
     def _error(self, slips: Slips, trial: Trial, claim: Claim) -> float | None:
-        answer = self._answer(slips, trial)
-        return answer and attempt((), answer, lambda answer: trial.error(claim, answer))
+        return self._read(slips, trial, lambda answer: trial.error(claim, answer))
 
-    def _answer(self, slips: Slips, trial: Trial) -> Answer | None:
-        if not slips:
-            return trial.exercise.right
-        if (trial, slips) not in self._answers:
-            before = self._answer(slips[:-1], trial)
-            self._answers[trial, slips] = before and attempt(slips[-1:], before, lambda a: a)
-        return self._answers[trial, slips]
+    def _read(self, slips: Slips, trial: Trial, read: Callable[[Answer], float]) -> float | None:
+        answer = self._answer(slips, trial.exercise)
+        return None if answer is None else attempt((), answer, read)
+
+
+def _answer(slips: Slips, exercise: Exercise) -> Answer | None:
+    first = exercise.after(slips[0])
+    return None if first is None else attempt(slips[1:], first, lambda answer: answer)
+
+
+def _allowed(trial: Trial, claim: Claim) -> float:
+    """How close a slip must come: to rounding, and far closer than the right answer does."""
+    allowed = 1e-4 if trial.single_precision else min(10 * trial.exercise.allowance, 1e-4)
+    error = trial.errors[claim]
+    return min(allowed, 1e-3 * error) if error > TOLERANCE else allowed

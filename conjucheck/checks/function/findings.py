@@ -10,11 +10,13 @@ from conjucheck.checks.function.diagnosis import Cause
 from conjucheck.checks.function.problems import TOLERANCE
 from conjucheck.checks.function.quantities import OUTPUTS, Width, expected
 from conjucheck.checks.function.reading import LAYOUTS, Argument, Claim, Reading
-from conjucheck.checks.function.result import Binding, HardProblem, OutputCheck
+from conjucheck.checks.function.result import Binding, HardProblem, OutputCheck, Status
 from conjucheck.checks.function.trial import Fault, Trial
 from conjucheck.checks.mistakes import Mistake
 from conjucheck.result import Finding
 from conjucheck.text import counted
+
+_CALL_FAULTS = {"raises": "it raises an exception", "changes": "it changes its inputs"}
 
 
 def listing(words: Iterable[str]) -> str:
@@ -49,7 +51,7 @@ def output_checks(reading: Reading, trials: Sequence[Trial]) -> Iterator[OutputC
         easy = [t for t in trials if not t.exercise.hard and not t.excused(claim)]
         errors = [t.errors[claim] for t in (*easy, *failed) if claim in t.errors]
         seen = any(claim in trial.errors for trial in trials)
-        status = "wrong" if failed else "right" if seen else "unchecked"
+        status: Status = "wrong" if failed else "right" if seen else "unchecked"
         error = max(errors, default=None)
         yield OutputCheck(
             claim.name, claim.key, _meaning(claim), status, error, len(failed), len(trials)
@@ -80,6 +82,18 @@ def faults(trials: Sequence[Trial]) -> dict[Fault, list[Trial]]:
         for fault in trial.faults:
             found.setdefault(fault, []).append(trial)
     return found
+
+
+def headline(faults: Iterable[Fault], causes: Sequence[Cause]) -> str:
+    """All that is wrong, in one sentence."""
+    claims = [*(f.claim for f in faults if f.claim), *(c for cause in causes for c in cause.claims)]
+    wrong = list(dict.fromkeys(claims))
+    clauses = [_CALL_FAULTS[fault.kind] for fault in faults if not fault.claim]
+    if wrong:
+        slips = dict.fromkeys(slip.description for cause in causes for slip in cause.slips)
+        why = f": {', and '.join(slips)}" if slips else ""
+        clauses.append(f"{names_of(wrong)} {'is' if len(wrong) == 1 else 'are'} wrong{why}")
+    return ", and ".join(clauses) + "."
 
 
 def describe(fault: Fault, trials: Sequence[Trial], total: int) -> Finding:
@@ -130,9 +144,8 @@ def _discrepancy(claim: Claim, trials: Sequence[Trial]) -> str:
             return f"it is always {1 + factor:.9g} times the {_meaning(claim)}"
         if np.ptp(gap) < 1e-5 * np.abs(gap).max():
             return f"it always differs from the {_meaning(claim)} by {gap.mean():+.6g}"
-    if right.size > 1 and pairs[0][1].ndim == 2:
-        if all(np.allclose(np.diag(a), np.diag(b), rtol=TOLERANCE, atol=0) for a, b in pairs):
-            return "its diagonal is right and the other entries are not"
+    if all(b.ndim == 2 and np.allclose(np.diag(a), np.diag(b), TOLERANCE, 0) for a, b in pairs):
+        return "its diagonal is right and the other entries are not"
     worst = max(trial.errors[claim] for trial in trials)
     return f"it differs from the {_meaning(claim)} by a relative error of up to {worst:.2g}"
 

@@ -9,7 +9,7 @@ from conjucheck.checks.function import names
 from conjucheck.checks.function.claims import Sorter
 from conjucheck.checks.function.diagnosis import Diagnosis
 from conjucheck.checks.function.names import Guess
-from conjucheck.checks.function.problems import PROBES, Exercise, Family, generate
+from conjucheck.checks.function.problems import PROBES, Exercise, generate
 from conjucheck.checks.function.quantities import INPUTS
 from conjucheck.checks.function.reading import COLUMN, TRANSPOSED, Argument, Reading, readings
 from conjucheck.checks.function.request import Request
@@ -25,7 +25,7 @@ _INTERCEPT_SLIPS = {"intercept-known", "prediction-not-centred"}
 class Interpreter:
     def __init__(self, subject: Subject, request: Request, own: Exercise | None) -> None:
         self._subject, self._request, self._own = subject, request, own
-        self._probes: dict[tuple[Family, int], Exercise] = {}
+        self._own_case = own.case if own else None
 
     def best(self) -> Trial:
         """The first trial under the best reading. InputError if the names allow none."""
@@ -50,7 +50,8 @@ class Interpreter:
         """A reading that the names do not suggest, but under which the numbers are right."""
         reading = trial.reading
         others = (*self._swaps(reading), *reading.layouts(), *self._with_intercept(reading))
-        return next((t for t in map(self._probe, others) if t.agrees and not t.faults), None)
+        trials = map(self._probe, filter(self._admits, others))
+        return next((t for t in trials if t.agrees and not t.faults), None)
 
     def _guesses(self) -> dict[str, Guess]:
         subject, guesses = self._subject, {}
@@ -63,7 +64,7 @@ class Interpreter:
         return guesses
 
     def _readings(self, guesses: dict[str, Guess]) -> tuple[list[Reading], str]:
-        request, own = self._request, self._own and self._own.case
+        request, own = self._request, self._own_case
         return readings(
             request.arguments(), guesses, self._subject.optional, request.intercept, own
         )
@@ -94,6 +95,13 @@ class Interpreter:
         if agreeing := [trial for trial in trials if trial.agrees]:
             return agreeing[0]
         best = max(trials, key=_merit) if len(trials) > 1 else trials[0]
+        on_vector = any("x" in t.reading.keys and not t.call.raised for t in trials)
+        if self._own is None and trials[0].call.raised and on_vector and not _slips(best):
+            raise InputError(
+                f"{self._subject.name} runs on a vector of inputs and not on a design matrix. If "
+                "it builds its own basis, give it problem=Problem.from_basis(x, t, basis, ...) "
+                "with the same one, or let it take the design matrix as Phi."
+            )
         # A name without a convention must not cause a failure, whatever its author meant by it.
         for swap in self._swaps(best.reading):
             changed = [a for a in swap.arguments if a not in best.reading.arguments]
@@ -116,7 +124,7 @@ class Interpreter:
         if plain.well_formed and not returns_intercept:
             return
         for other in (*reading.layouts(), *self._with_intercept(reading)):
-            if self._own and other.complaint(self._own.case):
+            if not self._admits(other):
                 continue
             trial = self._probe(other, number)
             turned = [
@@ -144,10 +152,14 @@ class Interpreter:
             one, two = free
             half = reading.with_argument(one, replace(one, key=two.key))
             swaps.append(half.with_argument(two, replace(two, key=one.key)))
-        return (swap for swap in swaps if not swap.complaint(self._own and self._own.case))
+        return filter(self._admits, swaps)
+
+    def _admits(self, reading: Reading) -> bool:
+        own = self._own_case
+        return not reading.complaint(own is not None) and not reading.misfit(own)
 
     def _with_intercept(self, reading: Reading) -> Iterator[Reading]:
-        own = self._own and self._own.case
+        own = self._own_case
         if not reading.intercept and (own is None or (own.intercept == 0 and 0 in own.flat)):
             yield replace(reading, intercept=True)
 
@@ -155,11 +167,8 @@ class Interpreter:
         family = reading.family
         if self._own:
             exercise = self._own.one_new_row(0) if family.M else self._own
-        elif (exercise_ := self._probes.get((family, number))) is not None:
-            exercise = exercise_
         else:
             exercise = generate(family, PROBES[number], self._request.seed)
-            self._probes[family, number] = exercise
         call = self._subject.call(reading.values(exercise.right))
         sorter = Sorter(self._subject.name, reading, exercise, self._request.require)
         claims = () if call.raised else sorter.claims(call.parts, self._request.claims(call.parts))

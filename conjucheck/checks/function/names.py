@@ -23,19 +23,21 @@ class Guess(NamedTuple):
 # Letters whose meaning depends on the book, by name without underscores.
 _LETTERS = {
     "alpha": Guess("alpha", fallback="a0 beta a_N"),
-    "beta": Guess("beta", fallback="b0 b_N m_N"),
+    "beta": Guess("beta noise_precisions", fallback="b0 b_N m_N"),
     "alpha0": Guess("a0 alpha"),
     "beta0": Guess("m0 b0", fallback="beta"),
-    "sigma": Guess("noise_sd", fallback="prior_sd S0 S_N"),
+    "sigma": Guess("noise_sd noise_sds", fallback="prior_sd S0 S_N"),
     "tau": Guess(rival="prior_sd alpha", fallback="beta"),
     "tau2": Guess("prior_variance", fallback="noise_variance"),
     "tau0": Guess(rival="prior_sd alpha A0"),
-    "lam": Guess(rival="alpha ridge", fallback="beta"),
+    "lam": Guess(rival="ridge alpha", fallback="beta"),
     "lam0": Guess("A0 alpha"),
     "ridge": Guess("ridge"),
     "penalty": Guess(rival="ridge alpha"),
     "noise": Guess(rival="noise_sd noise_variance beta"),
     "V0": Guess("S0", "V0"),  # a plain covariance in Murphy's book, unscaled in many others
+    "V0inv": Guess("A0", "V0_inv"),
+    "A": Guess("A"),
     "VN": Guess("V_N S_N"),
     "P0": Guess(rival="S0 A0"),
     "a": Guess("a0", fallback="a_N"),
@@ -63,8 +65,8 @@ _SAME_LETTER = {
     "beta0": "betaprior priorbeta",
     "nu0": "df0 dof0 priordf",
     "VN": "Vn",
-    "XtX": "XTX PhiTPhi gram",
-    "Xty": "XTy PhiTt",
+    "XtX": "XTX PhiTPhi PhiPhi gram",
+    "Xty": "XTy PhiTt Phit",
     "N": "n nobs nrows",
     "D": "d dim nfeatures",
 }
@@ -108,7 +110,9 @@ _GREEK = dict(
     )
 )
 TABLE = {name: s.key for s in SYMBOLS.values() for name in (*s.code, s.key)}
-_EVIDENCE = re.compile(r"evidence|marg|^n?(lml|mll|ll)$|^(neg)?log(ml|z|ev|p|pt|py|prob)$")
+_EVIDENCE = re.compile(
+    r"evidence|marg.*lik|log.*marg|^n?(lml|mll|ll)$|^(neg)?log(ml|z|ev|p|pt|py|prob)$"
+)
 
 _PRIOR_SCALES = {
     "cov": "S0 prior_variances prior_variance",
@@ -133,12 +137,9 @@ _NOISES = {
 def for_input(name: str, docstring: str = "") -> Guess:
     """What a parameter may be; an empty guess if its name is unknown."""
     name = _latin(name)
-    guess = _LETTERS.get(name.replace("_", ""))
-    if guess is None and name in INPUTS and name not in ("phi_star", "x_star", "prior_variance"):
-        guess = Guess(name)
-    guess = guess or _built_input(_words(name))
-    if not any(guess) and TABLE.get(name) in INPUTS:
-        guess = Guess(TABLE[name])
+    guess = _LETTERS.get(name.replace("_", "")) or _built_input(_words(name))
+    if not any(guess) and TABLE.get(name, name) in INPUTS:
+        guess = Guess(TABLE.get(name, name))
     return _documented(name, docstring, guess) or guess
 
 
@@ -180,7 +181,7 @@ def _spread_input(words: list[str], kinds: set[str], spread: str) -> Guess:
         matrix = " S0" if spread == "sd" and {"sigma", "s"} & set(words) else ""
         return Guess(_PRIOR_SCALES[spread] + matrix, fallback="s2_0" if spread == "var" else "")
     if spread == "cov" or capital:
-        return Guess("" if words == ["A"] else _PRIOR_SCALES[spread].split()[0], fallback=posterior)
+        return Guess(_PRIOR_SCALES[spread].split()[0], fallback=posterior)
     return Guess(_NOISES[spread], fallback=f"{_PRIOR_SCALES[spread]} {posterior}")
 
 
@@ -214,7 +215,7 @@ def for_output(name: str, *, loosely: bool = False) -> Guess:
         return Guess("log_evidence" if "log" in bare.lower() else "log_evidence evidence")
     if name in OUTPUTS and name not in ("S_N", "V_N", "A", "pred_var", "latent_var"):
         return Guess(name)
-    words = _words(name)
+    words = _words(name, split=not loosely)
     kinds, spread = _kinds(words), _spread(words)
     if ("?" in kinds and not loosely) or kinds & {"prior", "noise", "design"}:
         return Guess(TABLE[name]) if TABLE.get(name) in OUTPUTS else Guess()
@@ -267,12 +268,12 @@ def _latin(name: str) -> str:
     return "".join(f"_{_GREEK[c]}_" if c in _GREEK else c for c in name).strip("_")
 
 
-def _words(name: str) -> list[str]:
+def _words(name: str, *, split: bool = True) -> list[str]:
     """Split "SigmaN_inv" into Sigma, N and inv, and "Xtest" into X and test."""
     words = []
     for chunk in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d", name):
-        splits = ([chunk[:i], chunk[i:]] for i in range(len(chunk) - 1, 0, -1))
-        options = [[chunk], *([[chunk.lower()]] if len(chunk) > 2 else []), *splits]
+        splits = ([chunk[:i], chunk[i:]] for i in range(len(chunk) - 1, 0, -1) if split)
+        options = [[chunk], *([[chunk.lower()]] if len(chunk) > 1 else []), *splits]
         words += next((o for o in options if all(word in _KINDS for word in o)), [chunk])
     return words
 

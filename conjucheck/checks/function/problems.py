@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from conjucheck.checks.function.quantities import Width
+from conjucheck.checks.mistakes import Mistake
 from conjucheck.checks.mistakes.answer import Answer
 from conjucheck.checks.mistakes.case import Array, Case
+from conjucheck.checks.mistakes.catalogue import attempt
 
 TOLERANCE = 1e-9  # the relative error that counts as none
 _EASY = 1e-7  # a problem that excuses more than this is hard
@@ -33,6 +36,7 @@ class Family:
     D: int | None = None
     M: int | None = None
     flat_in: Literal["log_sigma", "sigma"] = "log_sigma"
+    tall: bool = False  # N > D
 
     @classmethod
     def like(cls, case: Case, told: Family) -> Family | None:
@@ -45,19 +49,26 @@ class Family:
             or (noise == "one" and not np.array_equal(case.noise_variance, 1.0))  # type: ignore[arg-type]
         ):
             return None
-        noise = "each row" if np.ndim(case.noise_variance) else noise
+        noise = "each row" if case.noise_varies else noise
         flat = () if prior is Width.FLAT else case.flat
-        ones = case.intercept == 0
-        return cls(
-            prior, not case.m0.any(), noise, ones, flat, told.N, case.D, told.M, case.flat_in
+        return replace(
+            told,
+            prior=prior,
+            zero_mean=not case.m0.any(),
+            noise=noise,
+            ones=case.intercept == 0,
+            flat=flat,
+            flat_in=case.flat_in,
+            D=case.D,
+            tall=case.N > case.D,
         )
 
     def size(self, N: int, D: int) -> tuple[int, int]:
         """The nearest size that this family has and whose posterior is proper."""
         D = self.D or max(D, 1 + self.ones)
         flat = D if self.prior is Width.FLAT else len(self.flat)
-        spare = 3 if self.noise == "unknown" else 0
-        return self.N or (N if flat == 0 else max(N, flat + spare + (flat > 1) * flat)), D
+        fewest = flat and flat + (flat > 1) * flat + 4 * (self.noise == "unknown")
+        return self.N or max(N, 1, fewest, (D + 1) * self.tall), D
 
     def case(
         self, Phi: Array, Phi_star: Array, m0: Array, S0: Array, noise: Array, a0: float, b0: float
@@ -106,7 +117,12 @@ class Exercise:
 
     right: Answer
     label: str = ""
-    ordinary: bool = True  # small, easy and in units near 1, where even a slip's answer is stable
+    unless: str = ""  # the condition that an ordinary problem meets and this one does not
+
+    @property
+    def ordinary(self) -> bool:
+        """Small, easy and in units near 1, where even a slip's answer is stable."""
+        return not self.unless
 
     @property
     def case(self) -> Case:
@@ -155,6 +171,16 @@ class Exercise:
     @property
     def underflows_gradually(self) -> bool:
         return bool((np.abs(np.abs(self._logs) - 725) < 25).any())
+
+    def after(self, slip: Mistake) -> Answer | None:
+        """The answer to which a slip leads; None if it leads to none."""
+        if slip not in self._after:
+            self._after[slip] = attempt([slip], self.right, lambda answer: answer)
+        return self._after[slip]
+
+    @cached_property
+    def _after(self) -> WeakKeyDictionary[Mistake, Answer | None]:
+        return WeakKeyDictionary()
 
     def one_new_row(self, row: int) -> Exercise:
         case, rows = self.case, np.s_[row : row + 1]
@@ -241,6 +267,7 @@ def exercises(family: Family, seed: int) -> Iterator[Exercise]:
             yield generate(family, recipe, seed, number)
 
 
+@lru_cache(maxsize=512)  # so that a suite of functions shares its problems and their answers
 def generate(family: Family, recipe: _Recipe, seed: int, number: int = 0) -> Exercise:
     rng = np.random.default_rng([seed, number])
     N, D = family.size(recipe.N, recipe.D)
@@ -258,8 +285,10 @@ def generate(family: Family, recipe: _Recipe, seed: int, number: int = 0) -> Exe
     w = case.m0 + min(1.0, recipe.width) * rng.standard_normal(D)
     t = case.Phi @ w + recipe.misfit * rng.standard_normal(N) / np.sqrt(case.row_precision)
     case = family.rescale(replace(case, t=t), *recipe.units)
-    ordinary = recipe.units == (1, 1) and not recipe.label and recipe.N < 40
-    return Exercise(Answer(case), recipe.label or _label(case, recipe), ordinary)
+    unless = "the problem is small" * (recipe.N > 40)
+    unless += "the units are near 1" * (recipe.units != (1, 1))
+    unless += "the problem is well conditioned" * bool(recipe.label)
+    return Exercise(Answer(case), recipe.label or _label(case, recipe), unless)
 
 
 def _away_from_one(rng: np.random.Generator, count: int) -> Array:

@@ -92,7 +92,8 @@ _UNSCALED = "in units of the noise variance"
 INPUTS = {
     "Phi": Input("design", ("N", "D"), _said("Phi"), lambda r: r.case.Phi),
     "phi": Input("design", _D, "one training row", lambda r: r.case.Phi[0], "row"),
-    "x": Input("design", _N, "inputs, before any basis", lambda r: _raw(r.case.x, r.case.Phi), "raw"),
+    "x": Input("design", _N, "inputs, before any basis",
+               lambda r: _raw(r.case.x, r.case.Phi), "raw"),
     "t": Input("targets", _N, _said("t"), lambda r: r.case.t),
     "Phi_star": Input("new", ("M", "D"), _said("Phi_star"), lambda r: r.case.Phi_star),
     "phi_star": Input("new", _D, "one new row", lambda r: r.case.Phi_star[0]),
@@ -199,7 +200,7 @@ def expected(key: str, answer: Answer, *, slopes: bool = False) -> tuple[Array, 
         sd = np.sqrt(np.abs(variance[0] if key == "intercept" else variance)) + 1e-300
         return value, sd * max(1.0, np.abs(value / sd).max())
     if key.endswith("log_evidence"):
-        return value, np.abs(value) + answer.case.N
+        return value, np.abs(value) + answer.case.N + 1
     if value.ndim == 2:
         root = np.sqrt(np.abs(np.diag(value)))
         return value, np.outer(root, root) + 1e-300

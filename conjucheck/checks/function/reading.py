@@ -12,7 +12,7 @@ import numpy as np
 
 from conjucheck.checks.function.names import Guess
 from conjucheck.checks.function.problems import Family
-from conjucheck.checks.function.quantities import INPUTS, Input, Width
+from conjucheck.checks.function.quantities import INPUTS, OUTPUTS, Input, Width
 from conjucheck.checks.mistakes.answer import Answer
 from conjucheck.checks.mistakes.case import Case
 
@@ -26,6 +26,7 @@ LAYOUTS = {
 }
 _VECTORS = ("t", "m0", "m_N", "phi", "phi_star")
 _DESIGNS = ("Phi", "Phi_star")
+_UNSCALED = {"S0": "V0", "A0": "V0_inv"}
 _MOST_ROWS_SQUARED = 5_000
 
 
@@ -78,7 +79,7 @@ class Reading:
 
     @property
     def doubtful(self) -> bool:
-        return any(part.doubt for part in (*self.arguments, *self.claims))
+        return any(a.doubt for a in self.arguments) or any(claim.doubt for claim in self.claims)
 
     @property
     def takes_posterior(self) -> bool:
@@ -98,7 +99,7 @@ class Reading:
         noise: Literal["known", "each row", "one", "unknown"] = "one"
         if "noise" in slots:
             noise = "each row" if slots["noise"].input.shape else "known"
-        elif "a" in slots or "a_N" in keys or prior is Width.FLAT:
+        elif "a" in slots or keys & {"a_N", "b_N"} or prior is Width.FLAT:
             noise = "unknown"
         return Family(
             prior=prior,
@@ -132,25 +133,40 @@ class Reading:
             argument.layout
         ]
 
-    def complaint(self, own: Case | None) -> str:
-        """Why these arguments describe no regression, or not the user's own; "" if they do."""
-        slots = self.slots
-        has_data = "design" in slots or "gram" in slots
-        if own is not None:
-            return next(filter(None, (self._misfit(a, own) for a in self.arguments)), "")
-        if not has_data and (not self.takes_posterior or slots.keys() & {"mean", "scale", "a"}):
-            return "it takes no design matrix"
-        if self.takes_posterior and not slots.keys() & {"new", "targets"}:
-            return "it takes a posterior, but neither new rows nor targets"
-        if self.takes_posterior and "targets" in slots and "scale" not in slots:
-            return "it takes a posterior and data, but no prior"
-        if ("a" in slots) != ("b" in slots):
-            return "it takes only one of a0 and b0"
-        if "a" in slots and "noise" in slots:
-            return "it takes both a known noise and a prior on the noise"
-        if slots.keys() & {"mean", "a"} and "scale" not in slots:
-            return "it takes part of a prior, but not the prior's covariance or precision"
-        return ""
+    def complaint(self, has_problem: bool) -> str:
+        """Why these arguments describe no regression; "" if they do.
+
+        With a problem of the user's, whatever is not an argument may be fixed inside.
+        """
+        slots, keys = self.slots.keys(), self.keys
+        guessed = any(a.standing == "fallback" and a.key in OUTPUTS for a in self.arguments)
+        # S_N may be a name for V_N, but only where the noise is unknown.
+        unscaled = any(
+            a.key == "V_N" and a.standing != "stated" and "V" not in a.name for a in self.arguments
+        )
+        posterior, prior = self.takes_posterior, bool(slots & {"mean", "scale", "a"})
+        always = {
+            "a posterior beside the data": guessed and "targets" in slots,
+            "a prior mean, but no targets": "mean" in slots and not slots & {"targets", "moment"},
+            "only one of a0 and b0": ("a" in slots) != ("b" in slots),
+            "both a known noise and a distribution of the noise": "noise" in slots
+            and ("a" in slots or keys & {"a_N", "b_N"} or unscaled),
+            "a prior in units of a noise that differs from row to row": self.scales_prior
+            and self.family.noise == "each row",
+        }
+        alone = {
+            "no design matrix": not slots & {"design", "gram"} and (prior or not posterior),
+            "a posterior, but no new rows": posterior and not slots & {"new", "targets"},
+            "a posterior and data, but no prior": posterior and "targets" in slots and not prior,
+            "part of a prior, but not its covariance or precision": prior and "scale" not in slots,
+        }
+        rules = always if has_problem else alone | always
+        return next((f"it takes {what}" for what, broken in rules.items() if broken), "")
+
+    def misfit(self, own: Case | None) -> str:
+        """Why the user's problem cannot be put into these arguments; "" if it can."""
+        reasons = (self._misfit(argument, own) for argument in self.arguments) if own else ()
+        return next(filter(None, reasons), "")
 
     def _misfit(self, argument: Argument, own: Case) -> str:
         key, slot, is_known = argument.key, argument.input.slot, own.noise_variance is not None
@@ -164,7 +180,9 @@ class Reading:
             lack = "its prior mean is not zero"
         elif key in ("S0", "V0") and len(own.flat) > self.intercept:
             lack = "a flat prior has no covariance"
-        elif argument.input.form in ("unscaled", "penalty") and np.ndim(own.noise_variance):
+        elif own.noise_varies and (
+            self.scales_prior or (slot == "noise" and not argument.input.shape)
+        ):
             lack = "its noise differs from row to row"
         elif key == "phi" and own.N != 1:
             lack = "it has several rows"
@@ -229,7 +247,10 @@ def readings(
     complaint = ""
     for choice in product(*choices):
         reading = Reading(tuple(filter(None, choice)), intercept)
-        if why_not := reading.complaint(own):
+        if "a" in reading.slots:  # beside a prior on the noise, a matrix is in units of the noise
+            unscaled = (replace(a, key=_UNSCALED.get(a.key, a.key)) for a in reading.arguments)
+            reading = Reading(tuple(unscaled), intercept)
+        if why_not := reading.complaint(own is not None):
             complaint = complaint or why_not
             continue
         fallbacks = [a for a in reading.arguments if a.standing == "fallback"]
@@ -244,7 +265,8 @@ def readings(
     best = ranked[min(ranked)]
     # Of two optional ways to say one thing, such as S0=None and alpha=1, only the first is used.
     best = [r for r in best if _names(r) == _names(best[0])]
-    return [_with_doubts(reading, best, own) for reading in best], ""
+    fitting = [reading for reading in best if not reading.misfit(own)]
+    return [_with_doubts(reading, fitting, own) for reading in fitting], best[0].misfit(own)
 
 
 def _arguments(name: str, guess: Guess) -> Iterator[Argument]:

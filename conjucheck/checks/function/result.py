@@ -7,6 +7,8 @@ from conjucheck.checks.mistakes.case import Array
 from conjucheck.result import Result
 from conjucheck.text import table
 
+type Status = Literal["right", "wrong", "unchecked"]
+
 
 @dataclass(frozen=True)
 class Binding:
@@ -23,7 +25,7 @@ class OutputCheck:
     name: str
     key: str | None
     meaning: str
-    status: Literal["right", "wrong", "unchecked"]
+    status: Status
     error: float | None  # the largest relative error on the well-conditioned problems
     failures: int
     problems: int

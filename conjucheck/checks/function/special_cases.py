@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import combinations, islice, product
 
 import numpy as np
 
@@ -50,6 +50,7 @@ def _unit_noise(case: Case) -> Case | None:
 
 
 _DIAGONAL, _ISOTROPIC = "S_0 is diagonal", "S_0 is a multiple of I"
+_FULL_RANK = "Phi has full column rank"
 _CONDITIONS = (
     _Condition("m_0 = 0", lambda c: c.with_prior(mean=0 * c.m0)),
     _Condition("the noise variance is 1", _unit_noise),
@@ -58,10 +59,17 @@ _CONDITIONS = (
     _Condition("S_0 = I", lambda c: c.with_S0(np.eye(c.D)), (_DIAGONAL, _ISOTROPIC)),
     _Condition("N >= D", lambda c: c if c.N >= c.D else None),
     _Condition("N > D", lambda c: c if c.N > c.D else None, ("N >= D",)),
+    _Condition(
+        _FULL_RANK,
+        lambda c: c if np.linalg.matrix_rank(c.Phi) == c.D else None,
+        ("N >= D", "N > D"),
+    ),
     _Condition("N > 1", lambda c: c if c.N > 1 else None),
     _Condition("D > 1", lambda c: c if c.D > 1 else None),
     _Condition("N = 1", lambda c: c.with_rows(np.s_[:1])),
-    _Condition("D = 1", lambda c: _first_weights(1, c), (_DIAGONAL, _ISOTROPIC, "N >= D")),
+    _Condition(
+        "D = 1", lambda c: _first_weights(1, c), (_DIAGONAL, _ISOTROPIC, "N >= D", _FULL_RANK)
+    ),
     _Condition("D = 2", lambda c: _first_weights(2, c), ("D > 1", "N >= D", "N > D")),
     _Condition("there is one new row", lambda c: replace(c, Phi_star=c.Phi_star[:1])),
     _Condition("the columns of Phi are centred", _centred),
@@ -69,43 +77,43 @@ _CONDITIONS = (
 )
 
 
-def where_it_holds(run: Run, trials: Sequence[Trial]) -> tuple[str, ...]:
+def where_it_holds(run: Run, family: Family, trials: Sequence[Trial]) -> tuple[str, ...]:
     """Conditions under each of which the function is right on every problem that was tried."""
-    failed = [trial for trial in trials if _wrong(trial)]
-    if not failed:
-        return ()
+    failed = [trial.exercise for trial in trials if _wrong(trial)]
+    if not any(exercise.ordinary for exercise in failed):
+        return _when_ordinary(failed)
     # The failures go first, so that a condition which does not help is dropped after one call.
-    ordered = sorted(trials, key=lambda trial: not _wrong(trial))
-    cases = [t.exercise.case for t in ordered if not t.exercise.hard and t.exercise.case.N < 100]
+    cases = [trial.exercise.case for trial in sorted(trials, key=lambda t: not _wrong(t))]
+
+    def holds(*conditions: _Condition) -> bool:
+        seen = 0
+        for case in cases:
+            special: Case | None = case
+            for condition in conditions:
+                special = special and condition.impose(special)
+            if special and family.size(special.N, special.D) == special.Phi.shape:
+                trial = _try(run, special)
+                if trial and _wrong(trial):
+                    return False
+                seen += trial is not None and not trial.exercise.hard
+        return seen >= _EXAMPLES
+
     found: list[str] = []
-    if any(trial.exercise.case.N < 100 for trial in failed):
-        for condition in _CONDITIONS:
-            if not set(condition.implied_by) & set(found) and _holds(run, cases, [condition]):
-                found.append(condition.text)
-        for pair in [] if found else combinations(_CONDITIONS[:6], 2):
-            if _holds(run, cases, pair):
-                return (" and ".join(condition.text for condition in pair),)
-    if not found and not any(trial.exercise.ordinary for trial in failed):
-        return ("the problem is small, well conditioned and in units near 1",)
-    return tuple(found)
+    for condition in _CONDITIONS:
+        if not set(condition.implied_by) & set(found) and holds(condition):
+            found.append(condition.text)
+    pairs = (f"{a.text} and {b.text}" for a, b in combinations(_CONDITIONS[:6], 2) if holds(a, b))
+    return tuple(found or islice(pairs, 1))
+
+
+def _when_ordinary(failed: Sequence[Exercise]) -> tuple[str, ...]:
+    """What sets the ordinary problems, on which it is right, apart from these."""
+    apart = dict.fromkeys(exercise.unless for exercise in failed)
+    return (" and ".join(apart),) if apart else ()
 
 
 def _wrong(trial: Trial) -> bool:
     return any(fault.kind != "changes" for fault in trial.faults)
-
-
-def _holds(run: Run, cases: Sequence[Case], conditions: Sequence[_Condition]) -> bool:
-    seen = 0
-    for case in cases:
-        special: Case | None = case
-        for condition in conditions:
-            special = special and condition.impose(special)
-        trial = special and _try(run, special)
-        if trial and not trial.exercise.hard:
-            if _wrong(trial):
-                return False
-            seen += 1
-    return seen >= _EXAMPLES
 
 
 def _try(run: Run, case: Case) -> Trial | None:

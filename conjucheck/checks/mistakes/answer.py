@@ -30,7 +30,8 @@ class Answer:
     def distribution(self) -> cf.Gaussian | cf.NormalInverseGamma:
         """The posterior that these results describe. ValueError if they describe none."""
         if not self.altered.keys() & {"m_N", "C", "P", "a_N", "b_N"}:
-            return self.posterior
+            exact: cf.Posterior = self.posterior
+            return exact
         C, P = (self.C, None) if "C" in self.altered else (None, self.P)
         if self.case.noise_variance is not None:
             return cf.Gaussian(self.m_N, cov=C, precision=P)

@@ -89,13 +89,17 @@ class Case:
 
     @property
     def prior_is_diagonal(self) -> bool:
-        return np.count_nonzero(self.scale) == self.D
+        return int(np.count_nonzero(self.scale)) == self.D
 
     @property
     def alpha(self) -> float | None:
         """The precision of an isotropic prior, or None for any other."""
         precisions = set(np.diag(self.A0)[self.has_prior])
         return float(precisions.pop()) if self.prior_is_diagonal and len(precisions) == 1 else None
+
+    @property
+    def noise_varies(self) -> bool:
+        return isinstance(self.noise_variance, np.ndarray)
 
     @property
     def beta(self) -> float:

@@ -12,6 +12,7 @@ from conjucheck.checks.mistakes.case import Array, Case
 from conjucheck.checks.mistakes.mistake import Mistake, Part, known_noise, one_noise
 
 _LIKELIHOOD = Part.LIKELIHOOD
+_SAME_SHAPE = "Give t and Phi @ w the same shape, as with t.ravel()."
 _EACH_ROW_ONCE = "Use every row exactly once."
 
 
@@ -35,6 +36,21 @@ def _every_pair(right: Answer) -> dict[str, Any]:
         "a_N": pooled.a_N + (N * N - N) / 2,
         "b_N": pooled.b_N + N * N * case.t.var() / 2,
     }
+
+
+def _every_residual(right: Answer) -> dict[str, Any]:
+    """The weights are right, but the sum of squares runs over all pairs of a target and a fit."""
+    case = right.case
+    fit = case.Phi @ right.m_N
+    pairs = case.N**2 * (case.t.var() + fit.var() + (case.t.mean() - fit.mean()) ** 2)
+    excess = (pairs - np.sum((case.t - fit) ** 2)) / 2
+    if known_noise(case):
+        return {"log_evidence": right.log_evidence - case.beta * excess}
+    return {"b_N": right.b_N + excess}
+
+
+def _same_noise(case: Case) -> bool:
+    return case.N > 1 and (one_noise(case) or not known_noise(case))
 
 
 def _centred(case: Case) -> Case:
@@ -94,8 +110,10 @@ MISTAKES = (
             when=lambda c: c.N > 1, inputs=lambda c: _weighted(c, 1 / c.N)),
     Mistake("targets-broadcast", _LIKELIHOOD,
             "a column of shape (N, 1) meets a vector, so that the residuals broadcast to N x N",
-            "Give t and Phi @ w the same shape, as with t.ravel().",
-            when=lambda c: c.N > 1 and (one_noise(c) or not known_noise(c)), formula=_every_pair),
+            _SAME_SHAPE, when=_same_noise, formula=_every_pair),
+    Mistake("targets-broadcast", Part.POSTERIOR,
+            "the residuals in the sum of squares broadcast to N x N",
+            _SAME_SHAPE, when=_same_noise, formula=_every_residual),
     _rows("data-ignored", "the data are ignored, which leaves the prior", np.s_[:0]),
     _rows("last-row-only", "only the last row is used", np.s_[-1:]),
     _rows("first-row-only", "only the first row is used", np.s_[:1]),

@@ -88,7 +88,7 @@ def conjugate_update[M: Matrix](
     if prior.log_det is not None:
         log_2pi = (2 * arb.pi()).log()
         log_volume = data.log_beta - data.rows * log_2pi + prior.log_det - factor.log_det()
-        log_evidence = log_volume / 2 + log_fit
+        log_evidence = log_volume / 2 + log_fit if data.rows else arb(0)
 
     ellipsoid = Ellipsoid(m_N + data.origin, factor)
     error = _certify(ellipsoid, unit, log_evidence, tolerance)
@@ -99,16 +99,16 @@ def conjugate_update[M: Matrix](
 def _certify(ellipsoid: Ellipsoid, unit: arb, log_evidence: arb | None, tolerance: float) -> float:
     """The largest error: of a mean against its size or sd, of an sd, or of the log evidence."""
     sd_error = ellipsoid.factor.error / 2 + float(unit.rad() / unit)
-    if not sd_error <= tolerance:
+    mean_errors = ellipsoid.m.radii()[:, 0]
+    if not (sd_error <= tolerance and np.isfinite(mean_errors).all()):
         raise ImpreciseError
     sd = float(unit) * ellipsoid.widths
     sizes = np.maximum(np.abs(ellipsoid.mean), sd)
     if not (np.isfinite(sizes).all() and min(sd.min(), ellipsoid.widths.min()) > 1e-305):
         raise AccuracyError("the posterior lies outside the range of float64: rescale Phi or t")
     # A tighter tolerance asks for digits beyond float64, which count against the sd alone.
-    mean_error = float(
-        (ellipsoid.m.radii()[:, 0] / (sizes if tolerance == TOLERANCE else sd)).max()
-    )
+    mean_errors = mean_errors + np.abs(ellipsoid.mean - ellipsoid.m.floats()[:, 0])
+    mean_error = float((mean_errors / (sizes if tolerance == TOLERANCE else sd)).max())
     evidence_error = 0.0
     if log_evidence is not None:
         evidence_error = float(log_evidence.rad() / abs(log_evidence).max(1))

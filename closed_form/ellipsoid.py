@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from closed_form.arithmetic.factor import Factor
 from closed_form.arithmetic.matrix import ROUNDOFF, TOLERANCE, ImpreciseError, Matrix
 from closed_form.arithmetic.precision import escalate, working_precision
+from closed_form.arithmetic.threads import map_in_threads
 from closed_form.arrays import Array, frozen, norms
 from closed_form.errors import AccuracyError
 
@@ -35,7 +36,9 @@ class Ellipsoid:
 
     @cached_property
     def mean(self) -> Array:
-        return frozen(self.m.floats()[:, 0])
+        """What cannot be told from zero shows as zero, not as 1e-77."""
+        m = self.m.floats()[:, 0]
+        return frozen(np.where(np.abs(m) < self.m.radii()[:, 0], 0, m))
 
     @cached_property
     def _mean_rest(self) -> Array:
@@ -129,10 +132,13 @@ class Ellipsoid:
         """The means of rows w and the lengths of their loadings, in O(len(rows)) memory."""
         flat = rows.reshape(-1, len(self.mean))
         means, widths = np.empty((2, len(flat)))
-        for start in range(0, len(flat), self._block_rows):
+
+        def fill(start: int) -> None:
             block = slice(start, start + self._block_rows)
             widths[block] = width = norms(self.loadings(flat[block]))
             means[block] = 0 - self.residuals(flat[block], np.zeros_like(width), unit * width)
+
+        map_in_threads(fill, range(0, len(flat), self._block_rows), len(self.mean))
         return means.reshape(rows.shape[:-1]), widths.reshape(rows.shape[:-1])
 
 

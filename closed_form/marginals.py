@@ -15,6 +15,7 @@ from closed_form.arithmetic.precision import working_precision
 from closed_form.arrays import Array, frozen, real, require
 
 LOG_2PI = math.log(2 * math.pi)
+_FAR = 1e100
 _LEAST_TAIL = 1e-300  # further out, a normal score stays at about 37 instead of turning infinite
 
 
@@ -133,7 +134,11 @@ class StudentT(LocationScale):
         return np.copysign(_tail_score(_special().stdtr(self.df, -np.abs(z))), z)
 
     def _standard_quantile(self, p: Array) -> Array:
-        return np.where(p == 0, -np.inf, _special().stdtrit(self.df, p))
+        """SciPy stops near 1e153, which a small df passes. So far out, the tail is a power law."""
+        tail, far_tail = np.minimum(p, 1 - p), _special().stdtr(self.df, -_FAR)
+        with np.errstate(all="ignore"):
+            far = np.where(tail > 0, _FAR * (far_tail / tail) ** (1 / self.df), np.inf)
+        return np.where(tail <= far_tail, np.copysign(far, p - 0.5), _special().stdtrit(self.df, p))
 
 
 def variance_ratio(df: float) -> float:

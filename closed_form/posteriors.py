@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, cast, overload
+from typing import Self, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,15 +39,12 @@ class _Fitted[Marginal: LocationScale](Weights[Marginal]):
     def __init__(
         self, solution: Solution, rows: int, noise: Noise | None, names: tuple[str, ...] | None
     ) -> None:
-        ellipsoid = solution.ellipsoid
-        vars(self).update(
-            mean=ellipsoid.mean, flat=(), names=names, rows=rows, error=solution.error
-        )
-        vars(self).update(
-            _solution=solution, _ellipsoid=ellipsoid, _unit=solution.unit, _noise=noise
-        )
+        state = vars(self)
+        state.update(_solution=solution, _ellipsoid=solution.ellipsoid, _unit=solution.unit)
+        state.update(mean=solution.ellipsoid.mean, flat=(), names=names, _noise=noise)
+        state.update(rows=rows, error=solution.error)
         if solution.a_b is not None:
-            vars(self).update(zip("ab", solution.a_b.floats()[:, 0].tolist(), strict=True))
+            state["a"], state["b"] = solution.a_b.floats()[:, 0].tolist()
 
     @property
     def given(self) -> tuple[str, Array]:
@@ -68,13 +65,8 @@ class _Fitted[Marginal: LocationScale](Weights[Marginal]):
         """As a prior, a posterior is what is stored: its radii are not carried on."""
         state, a_b = self._ellipsoid, self._solution.a_b
         noise = [] if a_b is None else a_b.midpoint().entries()
-        return PriorTerms(
-            kind.of(state.m.midpoint()),
-            kind.of(state.factor.A.midpoint()),
-            0,
-            state.factor.log_det().mid(),
-            *noise,
-        )
+        m, A = kind.of(state.m.midpoint()), kind.of(state.factor.A.midpoint())
+        return PriorTerms(m, A, 0, state.factor.log_det().mid(), *noise)
 
     def update(
         self,
@@ -119,27 +111,13 @@ class _Fitted[Marginal: LocationScale](Weights[Marginal]):
         noise = noise or self._noise
         return Prediction(self, rows, noise and noise.sd)
 
-    def _table(self) -> tuple[str, list[str], list[Any]]:
-        weights = self.marginal()
-        columns = (weights.mean, weights.sd, *weights.interval())
-        rows = display.shorten(
-            list(zip(arrays.labels(self.names, self.dim), *columns, strict=True))
-        )
-        title = "Gaussian posterior"
-        if isinstance(self, NormalInverseGamma):
-            title = f"Normal-inverse-gamma posterior (a = {self.a:.6g}, b = {self.b:.6g})"
-            noise = (self.sigma.mean, self.sigma.sd, *self.sigma.interval())
-            rows.append(["sigma", *map(float, noise)])
-        title += f" from {self.rows:,} row{'s' * (self.rows != 1)}"
-        if self.log_evidence is not None:
-            title += f", log evidence {self.log_evidence:.6g}"
-        return title, ["", "mean", "sd", "2.5%", "97.5%"], rows
+    def _title(self) -> str:
+        title = f"{super()._title()} posterior from {self.rows:,} row{'s' * (self.rows != 1)}"
+        evidence = self.log_evidence
+        return title if evidence is None else f"{title}, log evidence {evidence:.6g}"
 
     def __repr__(self) -> str:
-        return display.text_table(*self._table())
-
-    def _repr_html_(self) -> str:
-        return display.html_table(*self._table())
+        return display.text_table(self._title(), *self._table())
 
 
 class GaussianPosterior(_Fitted[Normal], Gaussian):

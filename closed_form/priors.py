@@ -1,7 +1,7 @@
 """The three prior families. The proper ones are distributions, and posteriors are of their kind."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -10,6 +10,8 @@ import numpy as np
 from flint import arb
 from numpy.typing import ArrayLike
 
+from closed_form import arrays, display
+from closed_form.arithmetic.factor import factorize
 from closed_form.arithmetic.matrix import Matrix
 from closed_form.arrays import Array, Seed, frozen, one_of, points, positive_number, real
 from closed_form.conjugate import PriorTerms
@@ -42,6 +44,13 @@ class Gaussian(Weights[Normal]):
             raise ValueError("a Gaussian needs one of cov, precision and sd, got none")
         super().__init__(mean, *given, flat, names)
 
+    @staticmethod
+    def from_precision_factor(
+        mean: ArrayLike, R: ArrayLike, names: Iterable[str] | None = None
+    ) -> "Gaussian":
+        """The Gaussian with precision R'R, which float64 might not be able to hold."""
+        return _FactoredGaussian(mean, R, names)
+
     @property
     def cov(self) -> Array:
         return self._cov
@@ -57,6 +66,9 @@ class Gaussian(Weights[Normal]):
 
     def has_moment(self, order: float) -> bool:
         return True
+
+    def _title(self) -> str:
+        return "Gaussian"
 
     def _marginal(self, location: Array, width: Array) -> Normal:
         return Normal(frozen(location)[()], frozen(width)[()])
@@ -77,6 +89,28 @@ class Gaussian(Weights[Normal]):
 
     def grad_logpdf(self, w: ArrayLike) -> Array:
         return -self.whiten(w) @ self.precision_factor
+
+
+class _FactoredGaussian(Gaussian):
+    _R: Array
+
+    def __init__(self, mean: ArrayLike, R: ArrayLike, names: Iterable[str] | None) -> None:
+        R = arrays.finite("R", R)
+        if R.ndim != 2 or len(R) != R.shape[1]:
+            raise ValueError(f"R must be a square matrix, got shape {R.shape}")
+        like = Gaussian(mean, sd=np.ones(len(R)), names=names)
+        vars(self).update(mean=like.mean, flat=(), names=like.names, _R=frozen(R))
+
+    @property
+    def given(self) -> tuple[str, Array]:
+        return "precision", self._precision
+
+    def _terms[M: Matrix](self, kind: type[M]) -> PriorTerms[M]:
+        A = kind.of(self._R.T) @ kind.of(self._R)
+        return PriorTerms(kind.of(self.mean[:, None]), A, 0, factorize(A).log_det())
+
+    def __repr__(self) -> str:
+        return display.text_table(self._title(), *self._table())
 
 
 class NormalInverseGamma(Weights[StudentT]):
@@ -112,6 +146,14 @@ class NormalInverseGamma(Weights[StudentT]):
     def _arguments(self) -> dict[str, object]:
         scale = {f"unscaled_{self.given[0]}": self.given[1]}
         return {"mean": self.mean, **scale, "a": self.a, "b": self.b}
+
+    def _title(self) -> str:
+        return f"Normal-inverse-gamma (a = {self.a:.6g}, b = {self.b:.6g})"
+
+    def _table(self) -> tuple[list[str], list[Sequence[display.Cell]]]:
+        header, rows = super()._table()
+        noise = (self.sigma.mean, self.sigma.sd, *self.sigma.interval())
+        return header, [*rows, ["sigma", *map(float, noise)]]
 
     @property
     def df(self) -> float:
@@ -169,8 +211,9 @@ class NormalInverseGamma(Weights[StudentT]):
         """Independent draws of w and sigma, of shapes (*size, D) and size."""
         rng = np.random.default_rng(seed)
         z = self._standard_normals(size, rng)
-        sigma = self._unit * np.sqrt(self.a / rng.standard_gamma(self.a, z.shape[:-1]))
-        return self._ellipsoid.unstandardize(z * sigma[..., None]), sigma
+        with np.errstate(all="ignore"):  # for a tiny a, some draws do lie beyond float64
+            sigma = self._unit * np.sqrt(self.a / rng.standard_gamma(self.a, z.shape[:-1]))
+            return self._ellipsoid.unstandardize(z * sigma[..., None]), sigma
 
     def _standardize(self, w: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
         z, sigma = self._ellipsoid.standardize(points("w", w, self.dim)), real("sigma", sigma)

@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -119,7 +119,9 @@ class Weights[Marginal: LocationScale](Immutable, ABC):
         try:
             return escalate(attempt, self.dim)
         except ImpreciseError:
-            raise AccuracyError("the prior is too ill-conditioned to be factored") from None
+            raise AccuracyError(
+                "the precision is singular, or too near it to be factored"
+            ) from None
 
     def _as_given(self, form: str) -> Array | None:
         """What was given in this form comes back to the last bit."""
@@ -184,6 +186,26 @@ class Weights[Marginal: LocationScale](Immutable, ABC):
 
     def _arguments(self) -> dict[str, object]:
         return {"mean": self.mean, self.given[0]: self.given[1]}
+
+    def _title(self) -> str:
+        return type(self).__name__
+
+    def _table(self) -> tuple[list[str], list[Sequence[display.Cell]]]:
+        weights = self.marginal()
+        columns = (
+            arrays.labels(self.names, self.dim),
+            weights.mean,
+            weights.sd,
+            *weights.interval(),
+        )
+        return ["", "mean", "sd", "2.5%", "97.5%"], display.shorten(
+            list(zip(*columns, strict=True))
+        )
+
+    def _repr_html_(self) -> str | None:
+        if self.flat or not self.mean.ndim:
+            return None  # a notebook then shows the repr
+        return display.html_table(self._title(), *self._table())
 
     def __repr__(self) -> str:
         extras = {"flat": list(self.flat), "names": list(self.names or ())}

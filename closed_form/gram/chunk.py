@@ -1,10 +1,6 @@
 """What goes into a Gram matrix, and what comes out."""
 
-import threading
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
 import numpy as np
 from flint import arb
@@ -16,8 +12,6 @@ from closed_form.arithmetic.precision import MAX_BITS, working_precision
 from closed_form.arrays import Array, finite
 from closed_form.conjugate import DataTerms
 from closed_form.noise import Noise
-
-_blas_setting = threading.Lock()  # two callers must not restore each other's limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,22 +80,3 @@ class Gram:
 def log_precision(chunk: Chunk, exactly: bool = True) -> Ball | None:
     with working_precision():
         return chunk.noise and Ball.column([chunk.noise.log_precision(exactly)])
-
-
-def map_in_threads[T](work: Callable[[Chunk], T], parts: Sequence[Chunk]) -> list[T]:
-    """BLAS gains little from threads on a narrow matrix, so its threads take a part each."""
-    if len(parts) == 1:
-        return [work(parts[0])]
-    from concurrent.futures import ThreadPoolExecutor
-
-    with _blas_setting:
-        threads = max((library["num_threads"] for library in _blas().info()), default=1)
-        with _blas().limit(limits=1), ThreadPoolExecutor(min(threads, 8)) as pool:
-            return list(pool.map(work, parts))
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")

@@ -15,8 +15,9 @@ import numpy as np
 
 from closed_form.arithmetic.double import Double, check_range
 from closed_form.arithmetic.matrix import ROUNDOFF, TOLERANCE
+from closed_form.arithmetic.threads import map_in_threads
 from closed_form.arrays import Array
-from closed_form.gram.chunk import Chunk, Gram, log_precision, map_in_threads
+from closed_form.gram.chunk import Chunk, Gram, log_precision
 from closed_form.gram.pilot import Pilot
 
 _BLOCK = 256
@@ -36,7 +37,8 @@ class _Span(NamedTuple):
 def rounded_gram(chunk: Chunk, pilot: Pilot) -> Gram:
     with np.errstate(all="ignore"):
         origin, dither = pilot.weights, _needs_dither(chunk, pilot)
-        spans = map_in_threads(partial(_span, origin=origin, dither=dither), chunk.split(_SPAN))
+        work = partial(_span, origin=origin, dither=dither)
+        spans = map_in_threads(work, chunk.split(_SPAN), chunk.dim)
         total = reduce(operator.add, (Double.of(span.gram) for span in spans))
         check_range(total.high.diagonal() + 1e-300)  # also NaN, and zero, which may be underflow
 

@@ -17,16 +17,16 @@ from closed_form.arithmetic.ball import Ball, to_arb
 from closed_form.arithmetic.double import Double, exponent, two_product
 from closed_form.arithmetic.matrix import ROUNDOFF, Exponents, ImpreciseError, Matrix
 from closed_form.arithmetic.precision import MAX_BITS, working_precision
+from closed_form.arithmetic.threads import map_in_threads
 from closed_form.arrays import Array
-from closed_form.gram.chunk import Chunk, Gram, log_precision, map_in_threads
+from closed_form.gram.chunk import Chunk, Gram, log_precision
 from closed_form.noise import Noise
 
 _BITS = 21
 _BLOCK = 1024
-_SPAN = 1 << 17  # rows whose sums stay within int64
+_SPAN = 1 << 17  # rows whose sums stay well within int64
 _REMAINDER_ROUNDING = 64 * ROUNDOFF
 _WEIGHT_ROUNDING = 2.0**-101
-_THREADS_UP_TO_DIM = 256  # wider products keep BLAS's own threads busy
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,10 @@ class _Sums:
 
 def sliced_gram(chunk: Chunk, slices: int, keep_all_bits: bool) -> Gram:
     """With at most `slices` slices; as a `Ball` if all bits are kept, else as a `Double`."""
-    parts, work = chunk.split(_SPAN), partial(_sums, slices=slices)
-    sums = map_in_threads(work, parts) if chunk.dim <= _THREADS_UP_TO_DIM else map(work, parts)
+    # Two parts at least, for two threads, once the rows outweigh the cost of merging them.
+    half = _BLOCK * (len(chunk) // (2 * _BLOCK) + 1)
+    parts = chunk.split(min(max(half, 4 * _BLOCK, 100 * chunk.dim), _SPAN))
+    sums = map_in_threads(partial(_sums, slices=slices), parts, chunk.dim)
     grams, bits = [], min(_BITS * slices + 50, 255 if chunk.noise is None else 101)
     for part, s in zip(parts, sums, strict=True):
         with working_precision(MAX_BITS):
@@ -129,9 +131,9 @@ def _units(chunk: Chunk, weights: Array | None) -> Exponents:
 
 def _largest(Z: Array) -> Array:
     """max |Z| down each column. Short rows are first laid side by side, which NumPy prefers."""
-    if Z.flags.c_contiguous and len(Z) % 64 == 0 and len(Z) > 64:
-        wide = Z.reshape(-1, 64 * Z.shape[1])
-        Z = np.concatenate([wide.max(axis=0), wide.min(axis=0)]).reshape(128, -1)
+    if Z.flags.c_contiguous and len(Z) > 256:
+        wide = Z[len(Z) % 64 :].reshape(-1, 64 * Z.shape[1])
+        Z = np.vstack([Z[:64], wide.max(axis=0).reshape(64, -1), wide.min(axis=0).reshape(64, -1)])
     return np.maximum(Z.max(axis=0, initial=0), -Z.min(axis=0, initial=0))
 
 

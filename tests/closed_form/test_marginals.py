@@ -36,6 +36,12 @@ def test_sigma_after_very_many_rows():
     assert sigma.pdf(2.0) == pytest.approx(stats.norm.pdf(0, scale=sigma.sd), rel=1e-10)
 
 
+def test_quantiles_of_a_very_heavy_tail():
+    cauchy, heavier = (cf.StudentT(np.zeros(()), np.ones(()), df) for df in (1, 0.002))
+    assert cauchy.quantile(1e-200) == pytest.approx(-1e200 / np.pi, rel=1e-12)
+    assert heavier.interval() == (-np.inf, np.inf)
+
+
 def test_sigma_outside_its_support():
     sigma = cf.Sigma(2.0, 1.0)
     assert sigma.pdf([-1, 0]).tolist() == sigma.cdf([-1, 0]).tolist() == [0, 0]

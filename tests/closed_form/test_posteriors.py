@@ -160,6 +160,12 @@ def test_the_evidence_obeys_the_chain_rule(family):
     assert total == pytest.approx(case.fit().log_evidence, rel=1e-13)
 
 
+def test_without_rows_the_prior_comes_back():
+    prior = cf.Gaussian([0, 0.3], cov=[[2, 0.7], [0.7, 3]])
+    post = cf.posterior(np.empty((0, 2)), [], prior, noise_sd=0.1)
+    assert (post.mean.tolist(), post.log_evidence) == ([0, 0.3], 0)
+
+
 def test_an_update_keeps_the_noise_and_the_names():
     case = ordinary("gaussian")
     first = cf.posterior(

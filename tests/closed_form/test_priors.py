@@ -91,6 +91,15 @@ def test_what_was_given_is_kept():
     assert repr(cf.Gaussian(0, precision=2, flat=[0])) == "Gaussian(mean=0, precision=2, flat=[0])"
 
 
+def test_a_precision_factor_keeps_what_its_product_would_lose():
+    g = cf.Gaussian.from_precision_factor([3, 4], [[1, 1], [0, 1e-20]], names=["u", "v"])
+    assert_allclose(g.sd, [1e20, 1e20], rtol=1e-14)
+    assert g.project([1, 1]).sd == pytest.approx(1, rel=1e-14)
+    assert repr(g).splitlines()[2].split()[:3] == ["u", "3", "1e+20"]
+    with pytest.raises(cf.AccuracyError, match="singular"):
+        _ = cf.Gaussian.from_precision_factor(0, np.ones((2, 2))).cov
+
+
 def test_the_scale_of_a_flat_weight_is_not_read():
     case = ordinary("gaussian")
     fits = [

@@ -1,5 +1,6 @@
 """The predictive of both sides: as a band over the data, and at the rows that were checked."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -92,42 +93,42 @@ def _positions(problem: Problem, seen: Any) -> tuple[Array, Array, Array, str]:
 
 @style.styled()
 def predictive_rows(result: PosteriorResult) -> Figure:
-    """The sampled 50% and 95% intervals at each checked row, against the exact ones.
+    """The sampled 50% and 95% intervals at the worst checked rows, against the exact ones.
 
     Each row is scaled to its exact 95% interval. The draws are the sampler's own predictions
     where it made them; otherwise f_* is computed from the draws of the weights.
     """
     problem = _problem(result)
+    rows = _worst_rows(result, len(problem.Phi_star))
+    if not rows:
+        raise InputError("result: predictive_rows needs rows in Phi_star, and it has none")
     f, t = (variable(result, name, "predictions") for name in ("f_star", "t_star"))
-    if f is None:
-        f = pooled_draws(result, 10 * _DRAWS)[0] @ problem.Phi_star[:_ROWS].T
+    f = (
+        pooled_draws(result, 10 * _DRAWS)[0] @ problem.Phi_star[rows].T
+        if f is None
+        else f[..., rows]
+    )
     sides = [("f*, without noise", problem.prediction.latent, f)]
     if t is not None:
-        sides.append(("t*, with noise", problem.prediction.noisy, t))
+        sides.append(("t*, with noise", problem.prediction.noisy, t[..., rows]))
 
-    figure, panels = canvas(len(sides), height=3.9, left=0.55, top=0.55, gap=(0.25, 0))
+    figure, panels = canvas(len(sides), height=3.9, left=0.6, top=0.55, gap=(0.25, 0))
+    levels, y = (0.025, 0.25, 0.75, 0.975), np.arange(len(rows))
     for (title, exact, draws), axes in zip(sides, panels, strict=True):
-        values = plottable(draws[..., :_ROWS])
-        values = values.reshape(-1, values.shape[-1])
-        values = values[~np.isnan(values).any(axis=1)]
-        if not len(values):
-            raise InputError("result: predictive_rows needs finite draws, and this has none")
-        count = values.shape[1]
-        levels = np.array([0.025, 0.25, 0.75, 0.975])
-        true = np.array([exact.quantile(level)[:count] for level in levels])
+        true = np.array([exact.quantile(level)[rows] for level in levels])
         middle, half = (true[3] + true[0]) / 2, (true[3] - true[0]) / 2
         half = np.where(half > 0, half, np.nan)  # a row of zeros has no spread
-        true, sampled = (
-            (true - middle) / half,
-            (np.quantile(values, levels, axis=0) - middle) / half,
+        values = plottable(draws).reshape(-1, len(rows))
+        if len(values := values[~np.isnan(values).any(axis=1)]):
+            sampled = (np.quantile(values, levels, axis=0) - middle) / half
+            axes.hlines(y, sampled[0], sampled[3], color=SAMPLED, linewidth=1.6)
+            axes.hlines(y, sampled[1], sampled[2], color=PALE, linewidth=8)
+        marks = ((true - middle) / half).ravel()
+        axes.vlines(marks, np.tile(y - 0.3, 4), np.tile(y + 0.3, 4), color=EXACT)
+        axes.set(
+            title=title, xlabel="scaled to the exact 95%", ylim=(len(y) - 0.5, -0.5), yticks=[]
         )
-        rows = np.arange(count)
-        axes.hlines(rows, sampled[0], sampled[3], color=SAMPLED, linewidth=1.6)
-        axes.hlines(rows, sampled[1], sampled[2], color=PALE, linewidth=8)
-        axes.vlines(true.ravel(), np.tile(rows - 0.3, 4), np.tile(rows + 0.3, 4), color=EXACT)
-        axes.set(title=title, ylim=(count - 0.5, -0.5), yticks=[], xticks=[-1, 0, 1])
-        axes.set_xlabel("scaled to the exact 95%")
-    panels[0].set(yticks=rows, ylabel="row of Phi_star")
+    panels[0].set(yticks=y, yticklabels=rows, ylabel="row of Phi_star")
     keys: dict[str, Any] = {
         "exact ends": Line2D([], [], color=EXACT, linestyle="", marker="|", mew=1.6, ms=11),
         "sampled 50%": Patch(color=PALE),
@@ -135,3 +136,9 @@ def predictive_rows(result: PosteriorResult) -> Figure:
     }
     legend(figure, keys)
     return figure
+
+
+def _worst_rows(result: PosteriorResult, total: int) -> list[int]:
+    named = (re.fullmatch(r"[ft]_\*\[(\d+)\]", row.name) for row in result.comparisons)
+    ranked = [int(match[1]) for match in named if match and int(match[1]) < total]
+    return sorted(list(dict.fromkeys([*ranked, *range(total)]))[:_ROWS])

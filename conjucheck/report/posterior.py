@@ -91,6 +91,7 @@ def _plots(result: PosteriorResult, has_draws: bool) -> Iterator[tuple[Draw, str
             "The shaded 95% bands, made from the sampled weights, should reach the exact lines; "
             "f* is the function and t* adds the noise.",
         )
+    if result.problem is not None and len(result.problem.Phi_star):
         yield (
             figures.predictive_rows,
             "Predictions at the checked rows",

@@ -75,6 +75,20 @@ def test_the_sampled_intervals_come_from_the_draws(narrow):
     np.testing.assert_allclose(np.abs(np.array(whiskers)[..., 0]), 0.8, atol=0.06)
 
 
+def test_the_one_bad_row_of_many_is_shown_and_nan_predictions_are_not():
+    problem = regression(2, noise_sd=0.5, Phi_star=np.linspace((1, -2), (1, 2), 40))
+    w = problem.exact.sample(2000, seed=0).reshape(4, 500, 2)
+    t_star = w @ problem.Phi_star.T + np.random.default_rng(1).normal(0, 0.5, (4, 500, 40))
+    t_star[..., 33] += 1
+    latent, _ = figures.predictive_rows(cc.compare(problem, {"w": w, "t_star": t_star})).axes
+    assert "33" in [tick.get_text() for tick in latent.get_yticklabels()]
+
+    _, noisy = figures.predictive_rows(
+        cc.compare(problem, {"w": w, "t_star": t_star * np.nan})
+    ).axes
+    assert len(noisy.collections) == 1  # the exact marks alone
+
+
 def test_traces_keep_the_stray_chain_of_many_and_mark_divergences():
     problem = regression(2, noise_sd=0.5)
     w = problem.exact.sample(2000, seed=0).reshape(10, 200, 2)

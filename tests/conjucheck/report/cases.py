@@ -72,7 +72,9 @@ CASES = {
     "awkward-names": lambda: compared(
         regression(6, noise_sd=0.5, names=AWKWARD_NAMES, label=AWKWARD_NAMES[0]), narrowed(0.7)
     ),
-    "one-weight-one-chain": lambda: compared(regression(1, noise_sd=0.5), chains=1, length=60),
+    "one-weight-one-chain": lambda: compared(
+        regression(1, noise_sd=0.5, Phi_star=np.empty((0, 1))), chains=1, length=60
+    ),
     "200-weights": lambda: compared(regression(200, rows=300, noise_sd=0.5), narrowed(0.6, 137)),
     "no-moments": lambda: compared(regression(2, rows=3, prior=cf.Flat())),
     "nan-draws": lambda: compared(regression(2, noise_sd=np.linspace(0.3, 1, 30)), spoilt),

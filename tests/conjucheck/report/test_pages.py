@@ -68,7 +68,7 @@ def words_in_plots(html):
     [
         ("pass", 7),
         ("awkward-names", 7),
-        ("one-weight-one-chain", 5),
+        ("one-weight-one-chain", 4),
         ("200-weights", 7),
         ("no-moments", 7),
         ("nan-draws", 7),

@@ -18,7 +18,7 @@ from conjucheck.derivation.world import World
 if TYPE_CHECKING:
     from conjucheck.derivation.evaluate import Scope
 
-_ESTIMATES = ("m_N", "w_ML")
+_ESTIMATES = ("m_N", "w_ML", "estimate", "m0")
 _SETTINGS: tuple[Callable[[World, float], World], ...] = (
     lambda world, factor: replace(world, beta=world.beta * factor),
     lambda world, factor: replace(world, alpha=world.alpha * factor),

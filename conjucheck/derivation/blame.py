@@ -21,8 +21,9 @@ from conjucheck.derivation.rulings import Kind, Ruling, rule
 from conjucheck.derivation.statements import Head
 from conjucheck.derivation.tree import Meaningless, Name, Node, NotUnderstood
 
-_MAX_SEARCHES = 40  # a document with more errors than this is of another model
+_MAX_SEARCHES = 20  # a document with more errors than this is of another model
 _MAX_SWAPS = 24
+_SEARCH_OPERATIONS = 100_000
 
 
 @dataclass
@@ -44,6 +45,9 @@ def assign_blame(reading: Reading, rulings: list[Ruling]) -> Blame:
         if cause := next((r for r in earlier if _follows(ruling, r, blame.rulings)), None):
             _inherit(blame, position, cause.link)
             continue
+        if cause := next((r for r in earlier if _uses_side_of(ruling, r)), None):
+            _inherit(blame, position, cause.link)
+            continue
         mend = None
         if (searches := searches + 1) <= _MAX_SEARCHES:
             mend = _mend(ruling)
@@ -62,6 +66,11 @@ def assign_blame(reading: Reading, rulings: list[Ruling]) -> Blame:
     return blame
 
 
+def _uses_side_of(ruling: Ruling, cause: Ruling) -> bool:
+    """Tell whether the claim uses a name that a chain gave to its wrong side, as in a = b =: c."""
+    return any(binding.part is cause.link.part for binding in ruling.bindings)
+
+
 def _is_telling(mend: Edit | str | None) -> bool:
     return isinstance(mend, Edit) and mend.is_telling
 
@@ -78,10 +87,13 @@ def _doubt(ruling: Ruling, rulings: Sequence[Ruling], reading: Reading) -> str:
     confirmed = {
         name
         for other in rulings
-        if other.kind is Kind.HOLDS and other.outcome
+        if other.kind in (Kind.HOLDS, Kind.RETURNS) and other.outcome
         for name in other.outcome.trace.names
     }
-    guesses = sorted(n for n in ruling.outcome.trace.names - confirmed if reading.is_guess(n))
+    obstacle, names = ruling.outcome.obstacle, ruling.outcome.trace.names
+    if isinstance(obstacle, Meaningless) and obstacle.side and not ruling.bindings:
+        names = names & obstacle.side.names
+    guesses = sorted(name for name in names - confirmed if reading.is_guess(name))
     if not guesses:
         return ""
     return f"it fails with the usual meaning of {guesses[0]}, which the text does not declare"
@@ -100,6 +112,20 @@ def _swaps(reading: Reading) -> list[Name]:
     return [name for name in names if name.base not in ("I", r"\pi")][:_MAX_SWAPS]
 
 
+@dataclass
+class _Search:
+    """Tries edited claims until a fixed amount of work is spent, so that results are repeatable."""
+
+    left: int = _SEARCH_OPERATIONS
+
+    def holds(self, claim: Claim) -> bool:
+        if self.left <= 0:
+            return False
+        outcome = test(claim, attempts=2)
+        self.left -= outcome.trace.operations
+        return bool(outcome.holds)
+
+
 def _mend(ruling: Ruling) -> Edit | str | None:
     assert ruling.claim
     link, claim = ruling.link, ruling.claim
@@ -109,16 +135,16 @@ def _mend(ruling: Ruling) -> Edit | str | None:
     # The left side is in the clear if a link as strict as this one has vouched for it.
     parts = [link.part, *[link.before] * _is_suspect(link, claim.reading)]
     sides = [(part, trees[part]) for part in parts if part in trees]
-    targets = [replace(target, memo={}) for target in targets]
+    assert ruling.outcome
+    picks = ruling.outcome.trace.choices.picks
+    targets = [replace(target, memo={}, picks=picks) for target in targets]
+    search = _Search()
 
     def works(edit: Edit) -> bool:
         if edit.what == "change a symbol" and edit.old is trees[edit.part].bare:
             return False
-        for target in targets:
-            left, right = edit.apply(target.left), edit.apply(target.right)
-            if left != right and test(replace(target, left=left, right=right)).holds:
-                return True
-        return False
+        edited = (replace(t, left=edit.apply(t.left), right=edit.apply(t.right)) for t in targets)
+        return any(other.left != other.right and search.holds(other) for other in edited)
 
     edit = find_edit(sides, _swaps(claim.reading), works)
     return edit if _is_telling(edit) else _loosening(claim) or edit
@@ -157,38 +183,52 @@ def _position(blame: Blame, link: Link) -> int:
 
 
 def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool:
-    """Blame an abbreviation if one edit of it puts right more than an edit of this step would."""
-    reading, link = blame.reading, ruling.link
-    suspects = ruling.bindings | {b for b in reading.definitions.values() if b.part is link.before}
-    for binding in sorted(suspects, key=lambda b: -b.statement.position):
+    """Blame an abbreviation that has no value, or whose mend does more than one of this step."""
+    assert ruling.claim
+    reading = blame.reading
+    own = {b for b in reading.definitions.values() if b.part is ruling.link.before}
+    for binding in sorted(ruling.bindings | own, key=lambda b: b.statement.position):
         if binding.declared or binding.part not in reading.trees:
             continue
         users = [r for r in blame.rulings if binding in r.bindings or r.link.before is binding.part]
         failing = [r for r in users if r.kind in (Kind.BROKEN, Kind.RETURNS)]
-        if len(failing) > has_mend and (edit := _mend_definition(binding, users, reading)):
-            defining = next(
-                r.link for r in blame.rulings if reading.definitions.get(r.link.part) is binding
-            )
-            for user in failing:
-                _inherit(blame, _position(blame, user.link), defining)
+        body = reading.trees[binding.part]
+        alone = replace(ruling.claim, left=body, right=body, mode=Mode.EQUAL)
+        misshapen = test(alone)
+        edit = _mend_definition(binding, users, reading) if len(failing) > has_mend else None
+        if misshapen.holds is False:
+            fault = replace(ruling, claim=alone, outcome=misshapen, reason=misshapen.reason)
+        elif edit:
             reason = "the steps that use this definition fail with it, and hold once it is mended"
-            blame.rulings[_position(blame, defining)] = replace(
-                ruling, link=defining, reason=reason
-            )
-            blame.mends[defining] = edit
-            return True
+            fault = replace(ruling, reason=reason)
+        else:
+            continue
+        link = next(
+            r.link for r in blame.rulings if reading.definitions.get(r.link.part) is binding
+        )
+        for user in failing:
+            _inherit(blame, _position(blame, user.link), link)
+        blame.rulings[_position(blame, link)] = replace(fault, link=link)
+        if edit:
+            blame.mends[link] = edit
+        return True
     return False
 
 
 def _mend_definition(binding: Binding, users: Sequence[Ruling], reading: Reading) -> Edit | None:
     tree = reading.trees[binding.part]
     checked = sorted((r for r in users if r.is_checked), key=lambda r: r.kind is Kind.HOLDS)
-    affected = [ruling.direct or ruling.claim for ruling in checked if ruling.claim]
+    affected = [
+        replace(r.direct or r.claim, picks=r.outcome.trace.choices.picks)
+        for r in checked
+        if r.claim and r.outcome
+    ]
+    search = _Search()
 
     def works(edit: Edit) -> bool:
         edited = reading.edited(binding, edit.apply(tree))
         claims = (replace(c, left=edit.apply(c.left), reading=edited) for c in affected)
-        return edit.is_telling and all(test(claim).holds for claim in claims)
+        return edit.is_telling and all(map(search.holds, claims))
 
     return find_edit([(binding.part, tree)], _swaps(reading), works)
 

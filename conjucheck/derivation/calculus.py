@@ -79,7 +79,7 @@ def derivative(f: Callable[[float], Array]) -> Array:
 
 def limit(f: Callable[[float], Array]) -> Array:
     """f(h) as h goes to 0, by Richardson's extrapolation."""
-    values = [f(2e-3 / 2**k) for k in range(5)]
+    values = [f(2e-4 / 2**k) for k in range(5)]
     scale = np.abs(values[0]).max()
     for order in (1, 2, 3):
         pairs = zip(values, values[1:], strict=False)

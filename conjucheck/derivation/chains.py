@@ -76,6 +76,7 @@ class Chain:
     formula: Formula
     sides: list[Side]
     ends_sentence: bool = False
+    is_label: bool = False  # what an \underbrace says of the expression above it
 
 
 @dataclass
@@ -92,7 +93,24 @@ def find_chains(formulas: Sequence[Formula], source: Source) -> list[Chain]:
     for chain in cutter.chains:
         for side in chain.sides:
             chain.ends_sentence = _trim(side.tokens)
-    return [chain for chain in cutter.chains if len(chain.sides) > 1 or chain.sides[0].tokens]
+    chains = [chain for chain in cutter.chains if len(chain.sides) > 1 or chain.sides[0].tokens]
+    return [found for chain in chains for found in (chain, *_labels(chain))]
+
+
+def _labels(chain: Chain) -> Iterator[Chain]:
+    for side in chain.sides:
+        tokens = side.tokens
+        for index in (i for i, token in enumerate(tokens) if token.text.endswith("erbrace")):
+            mark = argument_end(tokens, index + 1)
+            label = tokens[mark + 1 : argument_end(tokens, mark + 1)]
+            if label and tokens[mark].text in "_^":
+                label = [t for t in label if t.text not in _RELATIONS and t.text != ":"]
+                sign = [tokens[mark]._replace(text="=")]
+                sides = [
+                    Side(None, [], side.row, label, side.tag),
+                    Side(Relation.EQUAL, sign, side.row, tokens[index + 1 : mark], side.tag),
+                ]
+                yield Chain(chain.formula, sides, chain.ends_sentence, is_label=True)
 
 
 def _trim(tokens: list[Token]) -> bool:
@@ -205,22 +223,26 @@ class _Cutter:
         self.chains: list[Chain] = []
         self.current: Chain | None = None  # takes the next token
         self.main: Chain | None = None  # is continued by a row that starts with a relation
-        self.depth = 0
+        self.last_display: Chain | None = None
+        self.depth = self.previous_end = 0
 
     def read(self, formula: Formula) -> None:
         self.formula, self.depth = formula, 0
         if formula.defect:
             self.chains.append(Chain(formula, [Side(None, [], 1, list(formula.tokens))]))
             return
-        last_display = self.main
+        gap = self.source.text[self.previous_end : formula.start].strip("\0 \t\n$\\,<br/>")
+        self.adjacent, self.previous_end = not gap, formula.end
+        # A symbol or a remark in the prose between two displays does not end their chain.
+        if not self.adjacent:
+            self.main = self.last_display if formula.display else None
         for self.row_number, self.row in enumerate(_rows(formula), start=1):
             visible = list(_visible(self.row.tokens))
             if visible:
                 self.current = self.main if self._continues(visible) else None
                 self._read_row(self.row.tokens)
-        # A symbol or a remark in the prose between two displays does not end their chain.
-        if not formula.display and last_display and last_display.formula.display:
-            self.main = last_display
+        if formula.display:
+            self.last_display = self.main
 
     def _continues(self, visible: list[str]) -> bool:
         if self.main is None:
@@ -231,7 +253,7 @@ class _Cutter:
         related = any(text in _RELATIONS for text in _outermost(visible))
         last = list(_visible(self.main.sides[-1].tokens))
         if self.row_number == 1:
-            adjacent = self.formula.display and self.main is self.chains[-1]
+            adjacent = self.adjacent and self.main is self.chains[-1]
             unfinished = not last or last[-1] in _OPERATORS or visible[0] in ("+", r"\times")
             return adjacent and unfinished and not related
         if self.main is not self.current:
@@ -244,7 +266,7 @@ class _Cutter:
 
     def _read_row(self, tokens: list[Token]) -> None:
         index, aligned = 0, False
-        if self.current is None:
+        if begins_row := self.current is None:
             self.depth = 0
         while index < len(tokens):
             token, end = tokens[index], index + 1
@@ -262,7 +284,7 @@ class _Cutter:
                 aligned |= "&" in [t.text for t in (*tokens[:index][-1:], *tokens[end : end + 1])]
             elif text in TEXTS and self._is_prose(tokens, index):
                 end = argument_end(tokens, index + 1)
-                self.current = None
+                self.current, begins_row = None, False
             elif text in _BREAKS and not self._in_condition(text):
                 self.current = None
             elif text in _GAPS:
@@ -272,14 +294,9 @@ class _Cutter:
                 end = argument_end(tokens, index, "(", ")")
             elif self.current or text not in SPACES:
                 self._append(token)
-                if not aligned and self.main is not self.current and index < 3:
-                    self._maybe_main()
+                if begins_row:  # a left side alone on its row waits for the next row's relation
+                    self.main, begins_row = self.current, False
             index = end
-
-    def _maybe_main(self) -> None:
-        """A left side alone on its row or in its display waits for the relation that follows."""
-        if self.formula.display or self.main is None:
-            self.main = self.current
 
     def _chain(self) -> Chain:
         if self.current is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -12,6 +12,7 @@ from conjucheck.derivation import algebra, probability
 from conjucheck.derivation.algebra import Array, Singular, Value
 from conjucheck.derivation.assumptions import Assumptions
 from conjucheck.derivation.evaluate import Scope, Trace
+from conjucheck.derivation.limits import MAX_OPERATIONS
 from conjucheck.derivation.reading import Reading
 from conjucheck.derivation.tree import Meaningless, Name, Node, NotUnderstood
 from conjucheck.derivation.vocabulary import Choice, Choices
@@ -45,6 +46,7 @@ class Claim:
     variables: tuple[str, ...] = ()  # among "w", "t", "new", "alpha" and "beta"
     subject: Node | None = None
     prepare: Callable[[Scope], Scope] | None = None  # moves to the place where it is claimed
+    picks: Mapping[Hashable, int] = field(default_factory=dict)  # ambiguities already settled
     memo: _Memo | None = None  # values of the sides, for a search that edits one of them
 
     def scope(self, size: tuple[int, int], trace: Trace) -> Scope:
@@ -67,33 +69,26 @@ class Outcome:
     values: Sequence[tuple[Array, Array]] = ()  # of the two sides there
 
 
-def test(claim: Claim, sizes: Sequence[tuple[int, int]] = SIZES) -> Outcome:
+def test(
+    claim: Claim, sizes: Sequence[tuple[int, int]] = SIZES, attempts: int = _MAX_ATTEMPTS
+) -> Outcome:
     """A claim holds if it does with one set of answers to its ambiguities, on every problem."""
-    outcomes = []
-    for picks, note in _attempts():
+    outcomes: list[Outcome] = []
+    queue = [claim.picks]
+    for picks in queue:  # which grows, breadth first, with each question that an attempt meets
         outcome = attempt(claim, sizes, picks)
         if outcome.holds:
             return outcome
         outcomes.append(outcome)
-        note(outcome.trace.choices)
+        for question, choice in outcome.trace.choices.asked.items():
+            others = ({**picks, question: answer} for answer in range(1, len(choice.options)))
+            if question not in picks:
+                queue += [other for other in others if other not in queue]
+        del queue[attempts:]
     # Report the reading that came closest: shapes that fit, or else the likeliest.
     if outcomes[0].holds is None and not any(outcome.values for outcome in outcomes):
         return outcomes[0]
     return min(outcomes, key=lambda outcome: (not outcome.values, outcome.holds is None))
-
-
-def _attempts() -> Iterator[tuple[Mapping[Hashable, int], Callable[[Choices], None]]]:
-    """Answers to try, breadth first. Each attempt reports the questions that it met."""
-    queue: list[dict[Hashable, int]] = [{}]
-
-    def note(choices: Choices) -> None:
-        for question, choice in choices.asked.items():
-            for answer in range(1, len(choice.options)) if question not in choices.picks else ():
-                if (picks := {**choices.picks, question: answer}) not in queue:
-                    queue.append(picks)
-
-    for picks, _ in zip(queue, range(_MAX_ATTEMPTS), strict=False):
-        yield picks, note
 
 
 def attempt(
@@ -113,7 +108,7 @@ def attempt(
         return Outcome(None, str(obstacle), trace, obstacle)
     except Meaningless as error:
         return Outcome(False, str(error), trace, error, scopes)
-    except (ArithmeticError, np.linalg.LinAlgError, RecursionError) as error:
+    except (ArithmeticError, ValueError, RecursionError) as error:
         return Outcome(None, "it cannot be evaluated in floating point", trace, error)
     return Outcome(True, "", trace)
 
@@ -125,7 +120,7 @@ def _varied(world: World, claim: Claim, turn: int) -> World:
 
 
 def _sides(claim: Claim, scope: Scope, turn: int) -> tuple[Array, Array]:
-    scope.trace.operations = 0
+    scope.trace.allowed = scope.trace.operations + MAX_OPERATIONS
     sides = (claim.left.bare, claim.right.bare)
     if all(side.op in ("density", "normal") for side in sides):
         # A lone N(m, S) is of the chain's subject, whatever its size.

@@ -26,6 +26,7 @@ class Trace:
     bindings: set[Binding] = field(default_factory=set)
     names: set[Name] = field(default_factory=set)
     operations: int = 0
+    allowed: int = MAX_OPERATIONS
 
 
 @dataclass(slots=True)
@@ -45,7 +46,7 @@ class Scope:
 
     def __call__(self, node: Node) -> Value:
         self.trace.operations += 1
-        if self.trace.operations > MAX_OPERATIONS:
+        if self.trace.operations > self.trace.allowed:
             raise NotUnderstood(f"it takes more than {MAX_OPERATIONS:,} operations to evaluate")
         return _OPERATIONS.get(node.op, _unknown)(self, node)
 
@@ -126,13 +127,6 @@ def _bars(scope: Scope, node: Node) -> Value:
     return algebra.norm(value) if 1 in value.shape else algebra.determinant(value)
 
 
-def _norm(scope: Scope, node: Node) -> Value:
-    value = scope.array(node.args[0])
-    if node.name.sub:
-        raise NotUnderstood("only the Euclidean norm is checked")
-    return algebra.norm(value)
-
-
 def _over(scope: Scope, node: Node) -> Value:
     """A sum or product over an index."""
     body, below, above = node.args
@@ -166,8 +160,14 @@ def _whole(scope: Scope, node: Node) -> int:
     return round(value)
 
 
-def _exp(scope: Scope, node: Node) -> Value:
-    return algebra.exp(scope(node.args[0]))
+def _transpose(scope: Scope, node: Node) -> Value:
+    """x' is a second input, not a transpose, in a document that has k(x, x') or p(y' | x')."""
+    base = node.args[0]
+    primed = base.name._replace(sub="'")
+    if node.name.base and base.op == "symbol" and not base.name.sub:
+        if primed in scope.reading.survey.names:
+            return scope(replace(base, name=primed))
+    return algebra.transpose(scope(base))
 
 
 def _power(scope: Scope, node: Node) -> Value:
@@ -189,14 +189,15 @@ _OPERATIONS: dict[str, Callable[[Scope, Node], Value]] = {
     "quotient": _quotient,
     "power": _power,
     "sqrt": lambda s, n: algebra.power(s(n.args[0]), 0.5),
-    "transpose": lambda s, n: algebra.transpose(s(n.args[0])),
+    "transpose": _transpose,
+    "pinv": lambda s, n: algebra.tidy(np.linalg.pinv(s.array(n.args[0]))),
     "inner": lambda s, n: algebra.multiply(algebra.transpose(s(n.args[0])), s(n.args[1])),
     "bars": _bars,
-    "norm": _norm,
+    "norm": lambda s, n: algebra.norm(s.array(n.args[0])),
     "det": lambda s, n: algebra.determinant(s.array(n.args[0])),
     "trace": lambda s, n: algebra.trace(s.array(n.args[0])),
     "diag": lambda s, n: algebra.diagonal(s.array(n.args[0])),
-    "exp": _exp,
+    "exp": lambda s, n: algebra.exp(s(n.args[0])),
     "ln": lambda s, n: algebra.ln(s(n.args[0])),
     "sum over": _over,
     "product over": _over,

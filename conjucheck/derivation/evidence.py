@@ -19,7 +19,18 @@ from conjucheck.derivation.world import SMALL
 if TYPE_CHECKING:
     from conjucheck.checks.mistakes import Mistake
 
-_COMPUTED = {"m_N", "S_N", "A", "V_N", "after", "pred_mean", "pred_sd", "w_ML", "evidence_cov"}
+_COMPUTED = {
+    "m_N",
+    "S_N",
+    "A",
+    "V_N",
+    "after",
+    "pred_mean",
+    "pred_sd",
+    "w_ML",
+    "estimate",
+    "evidence_cov",
+}
 
 
 def smallest(claim: Claim, outcome: Outcome) -> Outcome:

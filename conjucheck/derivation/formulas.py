@@ -1,8 +1,8 @@
 """Finds the mathematics among the prose."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from conjucheck.derivation.source import Source
 from conjucheck.derivation.tokens import PARAGRAPH, Token, expand, spell
@@ -30,7 +30,7 @@ class Formula:
 def find_formulas(source: Source) -> list[Formula]:
     """Every formula in order. A text with no delimiters at all is one formula on each line."""
     tokens = expand(source)
-    formulas = list(_delimited(tokens))
+    formulas = [_placed(formula, source) for formula in _joined(_delimited(tokens), source)]
     if not formulas:
         return [
             Formula(line, line[0].start, line[-1].end, display=True)
@@ -51,7 +51,10 @@ def _delimited(tokens: Sequence[Token]) -> Iterator[Formula]:
         elif opener in _CLOSERS:
             closer = [_CLOSERS[opener]]
         elif opener == "$":
-            double = _texts(tokens, index, 2) == ["$", "$"] and not tokens[index + 1].spaced
+            double = (
+                _texts(tokens, index, 2) == ["$", "$"]
+                and tokens[index + 1].start <= tokens[index].end
+            )
             closer = ["$"] * (1 + double)
         else:
             index += 1
@@ -72,6 +75,31 @@ def _delimited(tokens: Sequence[Token]) -> Iterator[Formula]:
             defect="" if closed else f"the closing {''.join(closer)} is missing",
         )
         index = after
+
+
+def _joined(formulas: Iterable[Formula], source: Source) -> list[Formula]:
+    """Join "$a$ = $b$", whose sign stands in the prose."""
+    joined: list[Formula] = []
+    for formula in formulas:
+        if joined and source.text[joined[-1].end : formula.start].strip() == "=":
+            first = joined.pop()
+            sign = Token("=", first.end, formula.start, spaced=True)
+            joined.append(
+                replace(first, tokens=[*first.tokens, sign, *formula.tokens], end=formula.end)
+            )
+        else:
+            joined.append(formula)
+    return joined
+
+
+def _placed(formula: Formula, source: Source) -> Formula:
+    """Count a formula as a display if it is alone on its line, and a bare $$x$$ in prose as none."""
+    before = source.text[source.line_span(formula.start)[0] : formula.start]
+    after = source.text[formula.end : source.line_span(formula.end - 1)[1]]
+    if not any(character.isalpha() for character in before + after):
+        return replace(formula, display=True)
+    has_relation = any(token.text in ("=", r"\propto") for token in formula.tokens)
+    return replace(formula, display=formula.display and has_relation)
 
 
 def _texts(tokens: Sequence[Token], start: int, count: int) -> list[str]:

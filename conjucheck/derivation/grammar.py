@@ -7,6 +7,7 @@ from typing import Any
 
 import lark
 
+from conjucheck.derivation.context import disambiguate
 from conjucheck.derivation.lexer import Word, lex, standardize
 from conjucheck.derivation.tokens import Token, tokenize
 from conjucheck.derivation.tree import Name, Node, NotUnderstood, number, symbol
@@ -17,7 +18,7 @@ sum: signs? product (signs product)*
 signs: SIGN+
 product: (factor | operator | TIMES | SLASH)+
 operator: FUNCTION | BIG (SUB braced | SUP braced)* | PARTIAL (SUP braced)?
-?factor: atom | factor SUP braced -> power | factor PRIME -> transpose
+?factor: atom | factor SUP braced -> power | factor PRIME -> transpose | factor DAGGER -> pinv
 ?atom: SYMBOL -> symbol | NUMBER -> number | CONST -> const | INFINITY -> infinity
      | braced | group
      | FRAC braced braced -> fraction
@@ -31,15 +32,15 @@ group: OPEN items (GIVEN items)* CLOSE
 items: sum (COMMA sum)*
 %declare SIGN TIMES SLASH FUNCTION BIG SUB SUP PARTIAL PRIME SYMBOL NUMBER CONST INFINITY FRAC SQRT
 %declare LBAR RBAR LBARS RBARS LANGLE RANGLE COMMA NORMAL DENSITY MOMENT LBRACE RBRACE RELATION
-%declare OVER OPEN CLOSE GIVEN
+%declare DAGGER OVER OPEN CLOSE GIVEN
 """
-_OPERAND_ENDS = {"SYMBOL", "NUMBER", "CLOSE", "RBRACE", "RBAR", "RBARS", "PRIME", "RANGLE"}
 _BINDERS = {r"\sum": "sum over", r"\prod": "product over", r"\int": "integral"}
+_BY_ROW = ("t", "y", "x", r"\phi", r"\epsilon")
 _DIFFERENTIAL = symbol(Name("d"))
 
 
 def parse(tokens: Sequence[Token]) -> Node:
-    words = _pair_bars(list(_name_operators(lex(tokens)[1])))
+    words = disambiguate(lex(tokens)[1])
     if not words:
         raise NotUnderstood("one side is empty")
     try:
@@ -57,86 +58,6 @@ def parse(tokens: Sequence[Token]) -> Node:
 @cache
 def parse_latex(latex: str) -> Node:
     return parse(standardize(tokenize(latex)))
-
-
-def _name_operators(words: list[Word]) -> Iterator[Word]:
-    """Settle the letters whose meaning shows in their neighbours: p(, N(, E[, arg max, (x')."""
-    padded = [Word("", "", 0, 0), *words, Word("", "", 0, 0), Word("", "", 0, 0)]
-    skip = False
-    for index, word in enumerate(words, start=1):
-        before, after, next_after = padded[index - 1], padded[index + 1], padded[index + 2]
-        if skip:
-            skip = False
-        elif word.kind == "ARG" and after.text in ("max", "min"):
-            skip = True
-            yield after._replace(text="arg" + after.text, start=word.start)
-        elif word.kind != "SYMBOL" or word.name.accent:
-            yield word
-        elif after.kind == "OPEN" and (kind := _applied_kind(word, padded[index + 1 :])):
-            yield word._replace(kind=kind, text="expectation" if kind == "MOMENT" else word.text)
-        elif (
-            word.name.base in "xyt"
-            and after.text == "'"
-            and before.kind in ("OPEN", "COMMA", "BAR")
-            and next_after.kind in ("CLOSE", "COMMA", "BAR")
-        ):
-            skip = True
-            yield word._replace(name=word.name._replace(sub="'"), end=after.end)
-        else:
-            yield word
-
-
-def _applied_kind(word: Word, following: Sequence[Word]) -> str:
-    depth, inside = 0, set()
-    for other in following:
-        depth += (other.kind == "OPEN") - (other.kind == "CLOSE")
-        if depth == 0:
-            break
-        if depth == 1:
-            inside.add(other.kind)
-    conditional = "BAR" in inside and "SIGN" not in inside
-    base = word.name.base
-    if base == "N" and "COMMA" in inside:
-        return "NORMAL"
-    if (
-        base == "E"
-        and (following[0].text == "[" or conditional)
-        and word.name.sub not in ("D", "W")
-    ):
-        return "MOMENT"
-    if base in ("p", "P", r"\mathcal{P}") and (conditional or not {"SIGN", "NUMBER"} & inside):
-        return "DENSITY"
-    if base in ("f", r"\pi") and conditional:
-        return "DENSITY"
-    return "DENSITY" if base == r"\pi" and inside == {"OPEN", "SYMBOL"} else ""
-
-
-def _pair_bars(words: list[Word]) -> list[Word]:
-    """Decide of each | whether it opens, closes or means "given"."""
-    levels: list[list[int]] = [[]]
-    finished = []
-    for index, word in enumerate(words):
-        if word.kind in ("OPEN", "LBRACE", "LBAR", "LBARS"):
-            levels.append([])
-        elif word.kind in ("CLOSE", "RBRACE", "RBAR", "RBARS") and len(levels) > 1:
-            finished.append(levels.pop())
-        elif word.kind in ("BAR", "BARS"):
-            levels[-1].append(index)
-    for level in finished + levels:
-        singles = [index for index in level if words[index].kind == "BAR"]
-        given = singles[0] if len(singles) % 2 else None
-        opened: list[str] = []
-        for index in level:
-            kind = words[index].kind
-            if index == given:
-                kind = "GIVEN"
-            elif opened[-1:] == [kind] and words[index - 1].kind in _OPERAND_ENDS:
-                kind = "R" + opened.pop()
-            else:
-                opened.append(kind)
-                kind = "L" + kind
-            words[index] = words[index]._replace(kind=kind)
-    return words
 
 
 class _Words(lark.lexer.Lexer):
@@ -191,13 +112,14 @@ class _Builder(lark.Transformer[lark.Token, Node]):
         return _node("minus" if negative else "plus", parts)
 
     def sum(self, parts: list[Node]) -> Node:
-        terms, sign = [], None
+        terms: list[_Term] = []
+        sign = None
         for part in parts:
-            if part.op in ("plus", "minus") and not part.args:
-                sign = part
+            if part.op == "factors":
+                terms.append((sign, list(part.args)))
             else:
-                terms.append(Node(sign.op, (part,), span=_span([sign, part])) if sign else part)
-        return terms[0] if len(terms) == 1 else _node("sum", terms)
+                sign = part
+        return _add(terms)
 
     def operator(self, parts: list[_Part]) -> Node:
         scripts = {
@@ -211,9 +133,10 @@ class _Builder(lark.Transformer[lark.Token, Node]):
             part if isinstance(part, Node) else _node(_word(part).kind.lower(), [part])
             for part in parts
         ]
-        if _is_operator(items[0], r"\partial"):
-            return _node("partial", [items[0].args[1], *items[1:]])
-        return _fold(_join_calls(items))
+        return _node("factors", items)
+
+    def transpose(self, parts: list[_Part]) -> Node:
+        return _node("transpose", parts, Name("'" if _word(parts[1]).text == "'" else ""))
 
     def power(self, parts: list[_Part]) -> Node:
         power = _node("power", parts)
@@ -253,6 +176,44 @@ class _Builder(lark.Transformer[lark.Token, Node]):
         op = "density" if word.kind == "DENSITY" else word.text
         items = (Node("items", first), Node("items", second))
         return Node(op, items, word.name if op != "density" else Name(), span=_span(parts))
+
+
+type _Term = tuple[Node | None, list[Node]]  # a sign, and the items after it
+
+
+def _add(terms: list[_Term]) -> Node:
+    added = []
+    while terms:
+        (sign, items), *terms = terms
+        for at, item in enumerate(items):
+            if count := _terms_in_reach(item, items[at + 1 :], terms):
+                first = [(None, items[at + 1 :])] if items[at + 1 :] else []
+                body = _add([*first, *terms[:count]])
+                items, terms = [*items[: at + 1], _node("group", [body], Name("{"))], terms[count:]
+                break
+        if _is_operator(items[0], r"\partial"):
+            term = _node("partial", [items[0].args[1], *items[1:]])
+        else:
+            term = _fold(_join_calls(items))
+        added.append(Node(sign.op, (term,), span=_span([sign, term])) if sign else term)
+    return added[0] if len(added) == 1 else _node("sum", added)
+
+
+def _terms_in_reach(item: Node, rest: Sequence[Node], terms: Sequence[_Term]) -> int:
+    """How many further terms an operator takes: argmax all, a sum those that hold its index."""
+    if _is_operator(item, "argmax", "argmin", "max", "min", "lim"):
+        return len(terms)
+    is_unfinished = not rest and (_is_operator(item) or item.op in ("times", "slash"))
+    count = min(int(is_unfinished), len(terms))
+    if _is_operator(item, r"\sum"):
+        index = next((n.name.base for n in item.args[0].walk() if n.op == "symbol"), None)
+        for position, (_, items) in enumerate(terms, start=1):
+            nodes = [node for other in items for node in other.walk()]
+            if any(_is_operator(n, r"\sum", r"\prod") or n.op.endswith(" over") for n in nodes):
+                break
+            if any(n.name.sub == index and n.name.base in _BY_ROW for n in nodes):
+                count = position
+    return count
 
 
 def _is_operator(node: Node, *texts: str) -> bool:
@@ -375,12 +336,16 @@ def _function_reach(items: Sequence[Node]) -> int:
     return max(1, _reach(items))
 
 
+def _is_differential(item: Node) -> bool:
+    return (item.args[0] if item.op == "power" else item) == _DIFFERENTIAL
+
+
 def _bind(operator: Node, items: list[Node]) -> tuple[Node, list[Node]]:
     """Apply an operator that binds a variable; return the result and the items left over."""
     kind, (below, above) = operator.name.base, operator.args
     below, rest = below.bare, []
     if kind == r"\int":
-        places = [i for i, item in enumerate(items[:-1]) if item == _DIFFERENTIAL]
+        places = [i for i, item in enumerate(items[:-1]) if _is_differential(item)]
         if not places:
             raise NotUnderstood("the integral has no differential such as dw")
         at = places[-1]

@@ -50,7 +50,7 @@ _SYNONYMS = {
     r"\star": "*", r"\intercal": r"\top", r"\dfrac": r"\frac", r"\tfrac": r"\frac",
     r"\cfrac": r"\frac", r"\nicefrac": r"\frac", r"\rightarrow": r"\to", r"\downarrow": r"\to",
     r"\setminus": "-", r"\backslash": "-", r"\neg": "-", r"\iint": r"\int", r"\dd": "d",
-    r"\T": r"\top", r"\transpose": r"\top",
+    r"\N": "N", r"\E": "E", r"\T": r"\top", r"\transpose": r"\top",
 }  # fmt: skip
 _UNICODE = {
     "−": "-", "–": "-", "×": r"\times", "·": r"\cdot", "⋅": r"\cdot", "∝": r"\propto",
@@ -253,11 +253,20 @@ class _Lexer:
             self._word(text[1:], token)
         elif text.isalpha():
             self._letters(token)
+        elif text == "." and self._peek() == ".":
+            while self._peek() == ".":
+                self.index += 1
+            self._emit("DOTS", text, token)
         elif text == "." and self.words:
             if self.words[-1].kind != "CONST":
                 self._emit("TIMES", text, token)
+        elif text in DOTS:
+            self._emit("DOTS", text, token)
+        elif text.startswith(r"\begin"):
+            raise NotUnderstood("a matrix that is written out is not checked")
         else:
-            raise NotUnderstood(f"{text} is not in the language that is checked")
+            hint = ", nor a macro that this file defines" * text[1:].isalpha()
+            raise NotUnderstood(f"{text} is not in the language that is checked{hint}")
 
     def _sized(self, token: Token) -> None:
         side = "L" if token.text.endswith(("left", "l")) else "R"
@@ -375,6 +384,8 @@ class _Lexer:
             return
         if owner.kind != "BIG" and text in ("T", "t", r"\top", r"\prime", "'", "tr"):
             self._emit("PRIME", "'" if text in (r"\prime", "'") else r"\top", token)
+        elif text in ("+", r"\dagger"):
+            self._emit("DAGGER", text, token)
         elif owner.kind == "SYMBOL" and (marked := _LABEL.fullmatch(text)):
             self._relabel(position, marked[1] or marked[2])
             if marked[3] in ("T", r"\top"):

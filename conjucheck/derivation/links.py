@@ -12,7 +12,7 @@ from conjucheck.derivation.statements import Head, Part, Statement
 from conjucheck.derivation.tree import Name, Node
 
 _RESULTS = {"m_N", "S_N", "A", "V_N", "after", "pred_mean", "pred_sd", "log_evidence"}
-_IN_WORDS = re.compile(r"(\\[a-z]+|[{}\s/*]|[A-Za-z]{5,}|[^\x00-\x7f])+")
+_OF_INPUTS = {"", "rows", "weights", "pi", "Phi", "Phi_star"}
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,7 @@ def is_aside(link: Link, reading: Reading) -> bool:
     relations = [statement.relation(index) for index in range(link.index + 1)]
     if Relation.MEMBER in relations:
         return not (right.tree and right.tree.op.startswith("arg"))
-    if all(
-        _IN_WORDS.fullmatch(p.latex) and re.search(r"(?<![\\a-z])\w{5}|[^\x00-\x7f]", p.latex)
-        for p in (left, right)
-    ):
+    if left.is_in_words and right.is_in_words:
         return True
     trees = [reading.trees.get(part) for part in (left, right)]
     heads = [Head.of(tree) for tree in trees]
@@ -85,8 +82,18 @@ def is_aside(link: Link, reading: Reading) -> bool:
 
 def describes_inputs(link: Link, reading: Reading) -> bool:
     """Tell phi_j(x) = x^j and the like, which choose the features that we draw at random."""
-    head = Head.of(reading.trees.get(link.statement.parts[0]))
-    return bool(head and head.name.base in {"x", r"\phi", *reading.words.designs})
+    statement, words = link.statement, reading.words
+    head = Head.of(reading.trees.get(statement.parts[0]))
+    if not head or head.name.base not in {"x", r"\phi", *words.designs}:
+        return False
+    names = [name for name in statement.names if not reading.is_guess(name)]
+    is_basis = head.name.base == r"\phi" and bool(head.parameters)
+    return all(
+        words.family(name) != "target"
+        and reading.key(name, statement.position) != "w"
+        and (is_basis or reading.key(name, statement.position) in _OF_INPUTS)
+        for name in names
+    )
 
 
 def mode_of(link: Link, reading: Reading) -> Mode:

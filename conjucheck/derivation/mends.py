@@ -9,7 +9,6 @@ from conjucheck.derivation.tree import Name, Node, number
 
 _COEFFICIENTS = [Fraction(n) for n in ("1", "2", "1/2", "4", "1/4")]
 _MINUS_ONE = number(-1)
-_MAX_EDITS = 1500
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,6 @@ def find_edit(
     sides: Sequence[tuple[Part, Node]], swaps: Sequence[Name], works: Callable[[Edit], bool]
 ) -> Edit | None:
     """The first edit that works, the smallest kinds first."""
-    budget = _MAX_EDITS
     for kind in (_signs, _transposes, _inverses, _coefficients, _powers, _swaps, _removals):
         for part, tree in sides:
             for parent, node in _places(tree, tree):
@@ -53,8 +51,6 @@ def find_edit(
                     edit = Edit(part, what, node, new, latex, context, kind is not _removals)
                     if works(edit):
                         return edit
-                    if (budget := budget - 1) == 0:
-                        return None
     return None
 
 

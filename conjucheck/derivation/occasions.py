@@ -16,7 +16,7 @@ from conjucheck.derivation.chains import Relation
 from conjucheck.derivation.compare import Claim, Mode
 from conjucheck.derivation.evaluate import Scope
 from conjucheck.derivation.links import Link
-from conjucheck.derivation.statements import Head, Statement, constant_value, parse_or_none
+from conjucheck.derivation.statements import Head, Statement, constant_value
 from conjucheck.derivation.tokens import spell
 from conjucheck.derivation.tree import Name, Node, NotUnderstood, quantity
 from conjucheck.derivation.world import at_evidence_maximum, generic
@@ -33,7 +33,9 @@ class Occasion:
 
 
 def occasions(claim: Claim, link: Link) -> Iterator[Occasion]:
-    for find in (_logarithms, _optima, _later_assumption, _limits, _settings, _noise_free):
+    for find in (
+        _logarithms, _optima, _later_assumption, _limits, _settings, _from_the_head, _noise_free
+    ):  # fmt: skip
         yield from find(claim, link)
 
 
@@ -42,6 +44,10 @@ def _keys(claim: Claim, *trees: Node) -> set[str]:
 
 
 def _logarithms(claim: Claim, link: Link) -> Iterator[Occasion]:
+    bindings = (claim.reading.binding(n, claim.position) for n in link.statement.names)
+    if claim.mode is Mode.EQUAL and any(b and "const" in b.body.ops for b in bindings):
+        remark = "up to the constant in the definition that it uses"
+        yield Occasion(replace(claim, mode=Mode.TERM, variables=("w",)), remark)
     if claim.mode is Mode.FACTOR and not {"exp"} & (claim.left.ops | claim.right.ops):
         if any("ln" in tree.ops for tree in link.statement.trees):
             remark = r"\propto between logarithms is read as equality up to a constant term"
@@ -58,7 +64,7 @@ def is_stationarity(link: Link) -> bool:
     if not slopes or not any(part.tree and part.tree.is_zero for part in (link.before, link.part)):
         return False
     calls = [node for node in slopes[0].walk() if node.op == "call"]
-    return not any(a.name.accent or a.name.sub in ("N", "MAP") for c in calls for a in c.args[1:])
+    return not any(a.name.accent or a.name.sub for c in calls for a in c.args[1:])
 
 
 def _last_gradient(claim: Claim) -> Node | None:
@@ -82,7 +88,7 @@ def _optima(claim: Claim, link: Link) -> Iterator[Occasion]:
         yield Occasion(at_maximum, "it holds where the evidence is largest")
     keys = _keys(claim, *sides)
     is_solved = any(side.bare == words.w for side in sides)
-    if "w" not in keys or ("m_N" in keys and not is_solved):
+    if "w" not in keys or (keys & {"m_N", "estimate"} and not is_solved):
         return
 
     def at(point: Callable[[Scope], Array]) -> Claim:
@@ -146,26 +152,35 @@ def _neighbours(claim: Claim, link: Link) -> list[Statement]:
     return sorted(near, key=lambda s: (here - s.position) * (1 if s.position < here else -2))
 
 
+def _approaches(claim: Claim, link: Link) -> dict[str, Node]:
+    """The limits that are written on the link's arrow or near it, by their LaTeX."""
+    if link.part.approach:
+        return {spell(link.part.side.above)[0]: link.part.approach}
+    return {
+        f"{s.parts[0].latex} \\to {s.parts[1].latex}": Node("relation", tuple(s.trees))
+        for s in _neighbours(claim, link)
+        if s is not link.statement
+        and (s.relation(1) is Relation.TENDS or (s.relation(1) == "=" and s.trees[1].is_zero))
+        and Head.of(s.trees[0])
+        and _keys(claim, s.trees[0]) <= SCALES | {"S0", "A0", "V0", "rows"}
+    }
+
+
+def _limit_of(side: Node, approach: Node) -> Node:
+    return Node("lim", (side, approach, Node("none")))
+
+
 def in_the_limit(claim: Claim, link: Link) -> Iterator[Occasion]:
-    """The claim with both sides taken to each limit that is written on its arrow or near it."""
-    if link.part.side.above and (approach := parse_or_none(link.part.side.above)):
-        approaches = {spell(link.part.side.above)[0]: approach}
-    else:
-        approaches = {
-            f"{s.parts[0].latex} \\to {s.parts[1].latex}": Node("relation", tuple(s.trees))
-            for s in _neighbours(claim, link)
-            if s is not link.statement
-            and (s.relation(1) is Relation.TENDS or s.trees[1].is_zero)
-            and Head.of(s.trees[0])
-            and _keys(claim, s.trees[0]) <= SCALES | {"S0", "A0", "V0", "rows"}
-        }
-    for latex, approach in approaches.items():
-        left, right = (Node("lim", (s, approach, Node("none"))) for s in (claim.left, claim.right))
+    """What an arrow claims: that both sides have the same limit."""
+    for latex, approach in _approaches(claim, link).items():
+        left, right = (_limit_of(side, approach) for side in (claim.left, claim.right))
         yield Occasion(replace(claim, left=left, right=right), f"as {latex}")
 
 
 def _limits(claim: Claim, link: Link) -> Iterator[Occasion]:
-    return in_the_limit(claim, link) if claim.mode is Mode.EQUAL else iter(())
+    """Only one side is taken to the limit, or else an error that vanishes there would pass."""
+    for latex, approach in _approaches(claim, link).items() if claim.mode is Mode.EQUAL else ():
+        yield Occasion(replace(claim, left=_limit_of(claim.left, approach)), f"as {latex}")
 
 
 def _settings(claim: Claim, link: Link) -> Iterator[Occasion]:
@@ -184,6 +199,28 @@ def _settings(claim: Claim, link: Link) -> Iterator[Occasion]:
                 yield Occasion(replace(claim, prepare=prepare), remark)
 
 
+def _from_the_head(claim: Claim, link: Link) -> Iterator[Occasion]:
+    """In "a \\propto b = c", as rows of one display, the = may well be said of a."""
+    head = claim.reading.trees.get(link.statement.parts[0])
+    if head and claim.mode is Mode.EQUAL and link.part.side.row > link.before.side.row:
+        if link.index > 1 and link.statement.relation(link.index - 1) is Relation.PROPORTIONAL:
+            yield Occasion(replace(claim, left=head), "it is read as equal to the first side")
+
+
+def beyond_assumptions(claim: Claim, link: Link) -> Claim | None:
+    """The claim for any prior mean, if it writes one that an earlier section set to zero."""
+    changes = [
+        change.statement
+        for change in claim.reading.changes
+        if change.zero_mean and change.statement.position < claim.position
+    ]
+    if not (claim.assumptions.zero_mean and changes and "m0" in _keys(claim, claim.right)):
+        return None
+    if max(statement.section for statement in changes) == link.statement.section:
+        return None
+    return replace(claim, assumptions=replace(claim.assumptions, zero_mean=False))
+
+
 def _noise_free(claim: Claim, link: Link) -> Iterator[Occasion]:
     left = claim.left.bare
     if left.op == "symbol" and left.name.base == "y" and "w" in _keys(claim, claim.right):
@@ -193,26 +230,27 @@ def _noise_free(claim: Claim, link: Link) -> Iterator[Occasion]:
 
 
 def as_general_identity(claim: Claim) -> Iterator[Occasion]:
-    """A lemma in letters of its own, such as Woodbury's: capitals are square matrices."""
-    reading = claim.reading
-    names = {name for name in claim.left.names | claim.right.names if name.base != "I"}
-    free = {name for name in names if not reading.knows(name) or reading.is_guess(name)}
-    reused = {name for name in names - free if name == Name(name.base) and name.base in "ADMNxy"}
-    if not free or free | reused != names or not claim.left.names & claim.right.names:
+    """A lemma that reuses letters, such as Woodbury's or the normal density's own formula."""
+    reading, sides = claim.reading, (claim.left, claim.right)
+    names = {n for side in sides for n in side.names if n.base not in ("I", r"\pi")}
+    is_plain = all(name == Name(name.base) or not reading.knows(name) for name in names)
+    if not is_plain or _keys(claim, *sides) & {"Phi", "w"} or "density" in claim.left.ops:
+        return
+    if not claim.left.names & claim.right.names:
         return
     has_matrices = any(map(_is_capital, names)) or "transpose" in claim.left.ops | claim.right.ops
+    powers = [node.args[1] for side in sides for node in side.walk() if node.op == "power"]
+    sizes = {name for exponent in powers for name in exponent.names}
     for symmetric in (False, True):
 
         def prepare(scope: Scope, symmetric: bool = symmetric) -> Scope:
             dim = scope.world.dim if has_matrices else 1
-            return scope.given(
-                {
-                    name: algebra.tidy(
-                        generic(f"{name}{scope.world.size}", _shape(name, dim), symmetric=symmetric)
-                    )
-                    for name in names
-                }
-            )
+            arrays = {
+                name: generic(f"{name}{scope.world.size}", _shape(name, dim), symmetric=symmetric)
+                for name in names
+            }
+            values = {name: algebra.tidy(array) for name, array in arrays.items()}
+            return scope.given(values | dict.fromkeys(sizes, float(dim)))
 
         kind = "symmetric" if symmetric else "square"
         remark = f"it holds for any {f'{kind} matrices' if has_matrices else 'numbers'}"

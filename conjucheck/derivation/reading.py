@@ -5,6 +5,7 @@ A declaration such as w ~ N(0, tau^2 I) gives tau its meaning: the value that ma
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from copy import copy
@@ -21,7 +22,7 @@ from conjucheck.derivation.vocabulary import INDEX, Choices, Survey, Vocabulary
 _EQUALITIES = (Relation.EQUAL, Relation.DEFINED)
 _NOISE = {"beta", "noise_sd", "noise_variance"}
 _PRIOR = {"m0", "S0", "A0", "V0"}
-_RESULTS = {"m_N", "S_N", "A", "V_N", "after", "pred_mean", "pred_sd", "w_ML"}
+_RESULTS = {"m_N", "S_N", "A", "V_N", "after", "pred_mean", "pred_sd", "w_ML", "estimate"}
 _DATA = {"Phi", "Phi_star", "t", "w", "rows", "pi"}
 
 
@@ -125,13 +126,13 @@ class Reading:
             return []
         found = []
         for part in statement.parts[1:]:
-            normal = self.trees[part].bare if part in self.trees else Node("none")
-            if normal.op == "product over":
-                normal = normal.args[0].bare
-            if normal.op == "normal":
-                role = self._role(density, normal)
-                if role in ("noise", "prior") or normal is self.trees[part].bare:
-                    found.append(_Declaration(statement, part, density, normal, role))
+            tree = self.trees.get(part, Node("none"))
+            normals = [node for node in tree.walk() if node.op == "normal"]
+            if len(normals) == 1 and "density" not in tree.ops:
+                role = self._role(density, normals[0])
+                by_rows = role != "result" and tree.bare.op == "product over"
+                if by_rows or (tree.names == normals[0].names and "exp" not in tree.ops):
+                    found.append(_Declaration(statement, part, density, normals[0], role))
         return found
 
     def _role(self, density: Node, normal: Node) -> str:
@@ -277,7 +278,11 @@ class Reading:
                     break
 
     def _is_mere_value(self, part: Part) -> bool:
-        return part.is_listing or (part in self.trees and not self.trees[part].names)
+        return (
+            part.is_listing
+            or part.is_in_words
+            or (part in self.trees and not self.trees[part].names)
+        )
 
     def _is_new(self, head: Head, part: Part) -> bool:
         name, words = head.name, self.words
@@ -289,7 +294,7 @@ class Reading:
             return forced and not any(binding.declared for binding in earlier)
         if head.parameters and words.family(head.parameters[0]) != "input":
             return words.family(name) not in ("input", "design") and name.base != words.weight
-        if name == Name("A") and name not in words.mapped and not head.parameters:
+        if name == Name("A") and words.keys.get(name) == "A" and name not in words.mapped:
             return self.choices.pick("own A", (False, True), [name])
         is_entry = len(name.sub) <= 2 and self.knows(Name(name.base)) and not name.accent
         if (
@@ -304,10 +309,16 @@ class Reading:
     def _assume(self, statement: Statement, left: Part, right: Part) -> bool:
         """Take m_0 = 0, S_0 = I / alpha and the like as assumptions."""
         head, value = Head.of(self.trees.get(left)), self.trees.get(right)
-        if head is None or value is None:
-            return False
         position = statement.position
-        key = self.key(head.name, position)
+        key = self.key(head.name, position) if head else ""
+        if (
+            key == "m0"
+            and right.is_listing
+            and not re.search(r"[1-9]|(?<![\\a-z{])[a-z]", right.latex)
+        ):
+            self.changes.append(Change(statement, right, zero_mean=True))
+        if value is None or right.is_listing:
+            return False
         spherical = any(name.base == "I" for name in value.names) and not self._matrices(value)
         if key == "m0" and constant_value(value) == 0:
             self.changes.append(Change(statement, right, zero_mean=True))

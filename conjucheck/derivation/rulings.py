@@ -8,6 +8,7 @@ from enum import Enum, auto
 
 from conjucheck.derivation.chains import Relation
 from conjucheck.derivation.compare import Claim, Mode, Outcome, Unvarying, test
+from conjucheck.derivation.doubts import doubt, excuse
 from conjucheck.derivation.links import (
     Link,
     claims,
@@ -18,14 +19,14 @@ from conjucheck.derivation.links import (
 )
 from conjucheck.derivation.occasions import (
     as_general_identity,
+    beyond_assumptions,
     in_the_limit,
-    is_about_a_scale,
     is_stationarity,
     occasions,
 )
 from conjucheck.derivation.reading import Binding, Document, Reading
 from conjucheck.derivation.statements import Statement
-from conjucheck.derivation.tree import Meaningless, Node
+from conjucheck.derivation.tree import Meaningless
 from conjucheck.derivation.world import SIZES
 
 _MAX_READINGS = 60
@@ -126,8 +127,8 @@ def _bridge(
     if direct.kind is Kind.BROKEN and not unusable:
         return replace(direct, fallback=bridged.claim)
     if bridged.kind is Kind.BROKEN and not astray:
-        doubt = "it differs from the last side that could be read, but the one between could not"
-        return replace(bridged, doubt=doubt)
+        gap = "it differs from the last side that could be read, but the one between could not"
+        return replace(bridged, doubt=gap)
     return bridged if unusable else direct
 
 
@@ -148,6 +149,9 @@ def _judge(link: Link, origin: int, reading: Reading, sizes: Sizes) -> Ruling:
     for claim in candidates:
         outcome = test(claim, sizes)
         if outcome.holds and (not tried or _every_term_varies(claim, sizes)):
+            if (general := beyond_assumptions(claim, link)) and not test(general, sizes).holds:
+                remark = "it holds only for the zero prior mean that an earlier section assumed"
+                return Ruling(link, Kind.UNCHECKED, remark, claim, outcome, origin)
             return Ruling(link, Kind.HOLDS, remark, claim, outcome, origin)
         tried.append((claim, outcome))
     claim, outcome = next((pair for pair in tried if pair[1].holds is False), tried[0])
@@ -162,10 +166,9 @@ def _judge(link: Link, origin: int, reading: Reading, sizes: Sizes) -> Ruling:
         if isinstance(outcome.obstacle, Unvarying):
             reason = f"neither side depends on {spell_variables(claim)}"
         return Ruling(link, Kind.UNCHECKED, reason, claim, outcome, origin)
-    if excuse := _excuse(link, claim):
-        return Ruling(link, Kind.UNCHECKED, excuse, claim, outcome, origin)
-    doubt = "it seems to estimate a scale from the data" if is_about_a_scale(claim) else ""
-    return Ruling(link, Kind.BROKEN, outcome.reason, claim, outcome, origin, doubt)
+    if reason := excuse(link, claim, outcome):
+        return Ruling(link, Kind.UNCHECKED, reason, claim, outcome, origin)
+    return Ruling(link, Kind.BROKEN, outcome.reason, claim, outcome, origin, doubt(link, claim))
 
 
 def _every_term_varies(claim: Claim, sizes: Sizes) -> bool:
@@ -182,24 +185,6 @@ def _every_term_varies(claim: Claim, sizes: Sizes) -> bool:
             for name in term.names
         )
     )
-
-
-def _excuse(link: Link, claim: Claim) -> str:
-    """Why a relation that fails on our problems need not be wrong."""
-    if link.relation is Relation.APPROXIMATE:
-        return "it does not hold exactly, and approximations are not checked"
-    if link.relation is Relation.DISTRIBUTED and claim.right.bare.op != "normal":
-        if claim.mode is Mode.EQUAL:
-            return r"\sim is checked only before a normal distribution"
-    if not claim.right.names and (not claim.right.is_zero and claim.right.bare.number != 1):
-        return "it is a numerical example, whose data we do not have"
-    if any(_is_decimal(node) for side in (claim.left, claim.right) for node in side.walk()):
-        return "it has rounded numbers, as in a numerical example"
-    return ""
-
-
-def _is_decimal(node: Node) -> bool:
-    return node.op == "number" and node.number * 4 != round(node.number * 4)
 
 
 def used_bindings(rulings: Iterable[Ruling]) -> set[Binding]:
@@ -222,6 +207,10 @@ def unused_declarations(ruling: Ruling, used: set[Binding], reading: Reading) ->
     ]
 
 
+def _holding(rulings: Iterable[Ruling]) -> int:
+    return sum(ruling.kind is Kind.HOLDS for ruling in rulings)
+
+
 def _score(rulings: Sequence[Ruling], reading: Reading) -> tuple[int, int]:
     used = used_bindings(rulings)
     holding = sum(
@@ -242,6 +231,8 @@ def best_reading(document: Document) -> tuple[Reading, list[Ruling]]:
             n for r in troubled if r.outcome for n in r.outcome.trace.names | r.link.statement.names
         }
         holding, score = _score(rulings, reading)
+        suspects = list(dict.fromkeys(r.link.statement for r in troubled))
+        held = _holding(r for r in rulings if r.link.statement in suspects)
         best, best_gain = None, 0
         for question, choice in reading.choices.asked.items():
             if question in reading.choices.picks or (choice.about and not choice.about & names):
@@ -250,6 +241,8 @@ def best_reading(document: Document) -> tuple[Reading, list[Ruling]]:
                 budget -= 1
                 picks: dict[Hashable, int] = {**reading.choices.picks, question: answer}
                 other = Reading(document, picks)
+                if _holding(rule(other, suspects, SIZES[:1])) <= held:
+                    continue
                 its_holding, its_score = _score(rule(other, statements, SIZES[:1]), other)
                 gain = its_score - score - 2 * choice.cost
                 if its_holding > holding and gain > best_gain:

@@ -11,7 +11,7 @@ from conjucheck.derivation.grammar import parse
 from conjucheck.derivation.lexer import DOTS, label
 from conjucheck.derivation.limits import MAX_NESTING, MAX_SIDE_TOKENS
 from conjucheck.derivation.source import Source
-from conjucheck.derivation.tokens import Token, spell
+from conjucheck.derivation.tokens import spell, tokenize
 from conjucheck.derivation.tree import Name, Node, NotUnderstood, number
 
 
@@ -26,6 +26,23 @@ class Part:
     @cached_property
     def latex(self) -> str:
         return spell(self.side.tokens)[0]
+
+    @cached_property
+    def approach(self) -> Node | None:
+        """The limit that is written on the arrow before it."""
+        braced = [*tokenize(r"\lim_{"), *self.side.above, *tokenize("}1")]
+        try:
+            return parse(braced).args[1] if self.side.relation is Relation.TENDS else None
+        except NotUnderstood:
+            return None
+
+    @property
+    def is_in_words(self) -> bool:
+        """Tell "likelihood times prior" from a formula."""
+        words = re.sub(
+            r"\\(text\w*|math\w*|frac|times|cdot|rm|\W)|[{}/*()]", " ", self.latex
+        ).split()
+        return bool(words) and all(w.isalpha() and (len(w) > 3 or not w.isascii()) for w in words)
 
     @property
     def is_listing(self) -> bool:
@@ -59,7 +76,8 @@ class Statement:
 
     @cached_property
     def names(self) -> frozenset[Name]:
-        return frozenset().union(*(tree.names for tree in self.trees))
+        limits = [part.approach for part in self.parts if part.approach]
+        return frozenset().union(*(tree.names for tree in (*self.trees, *limits)))
 
     def relation(self, index: int) -> Relation | None:
         return self.parts[index].side.relation if index < len(self.parts) else None
@@ -69,6 +87,8 @@ def read_statements(source: Source) -> list[Statement]:
     statements: list[Statement] = []
     for chain in find_chains(find_formulas(source), source):
         parts = [_part(side, chain, source) for side in chain.sides]
+        if chain.is_label and (not Head.of(parts[0].tree) or parts[0].latex.count(r"\text")):
+            continue
         section = source.section(chain.formula.start)
         statements.append(Statement(len(statements), chain, parts, section))
     return statements
@@ -98,15 +118,6 @@ def _part(side: Side, chain: Chain, source: Source) -> Part:
 
 def _height(tree: Node) -> int:
     return 1 + max(map(_height, tree.args), default=0)
-
-
-def parse_or_none(tokens: Sequence[Token]) -> Node | None:
-    """Parse what is written on an arrow, as a relation if it holds one."""
-    braced = [Token("{", 0, 0), *tokens, Token("}", 0, 0)]
-    try:
-        return parse([Token(r"\lim", 0, 0), Token("_", 0, 0), *braced, Token("1", 0, 0)]).args[1]
-    except NotUnderstood:
-        return None
 
 
 def constant_value(tree: Node) -> float | None:

@@ -83,7 +83,7 @@ class Writer:
     def _trouble_with(self, binding: Binding) -> str:
         if binding.part.tree is None:
             return f"the definition of {binding.name} cannot be read: {binding.part.obstacle}"
-        if binding not in self.used:
+        if binding not in self.used and not binding.statement.chain.is_label:
             return _unused(binding)
         section = binding.statement.section
         rivals = [b for b in self.reading.bindings[binding.name] if b.statement.section == section]

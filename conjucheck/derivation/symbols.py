@@ -51,9 +51,9 @@ def rows(scope: Scope, node: Node, *, cumulative: bool = False) -> Rows:
     """The rows that a symbol such as t, t_n, t_{1:n}, t_{-n} or t_* covers."""
     world, survey, (base, sub, accent) = scope.world, scope.reading.survey, node.name
     is_input = scope.reading.words.families.get(base) == "input"
-    if sub == "'":
+    if sub == "'" and not survey.predicts_at_primes:
         return world.new_rows[1:]
-    if accent or (sub in NEW and not (sub == "0" and cumulative)):
+    if accent or sub == "'" or (sub in NEW and not (sub == "0" and cumulative)):
         many = not is_input and "Phi_star" in scope.reading.words.keys.values()
         return scope.either("new", *[world.new_rows] * many, scope.point or world.new_rows[:1])
     if sub in ("", "train"):
@@ -109,7 +109,7 @@ def _symbol(scope: Scope, node: Node) -> Value:
         and INDEX.fullmatch(name.sub)
         and reading.assumptions[scope.position].noise != "equal"
     ):
-        variance = float(scope.world.noise_cov(rows(scope, node)).item())
+        variance = float(scope.world.noise_cov(rows(scope, replace(node, bold=False))[-1:]).item())
         return variance**0.5 if name.base == r"\sigma" else 1 / variance
     if meaning := words.meaning(name):
         return scope(meaning)
@@ -134,7 +134,7 @@ def _after(scope: Scope, node: Node) -> Value:
         if binding and binding.declared and binding.body.op == "solution":
             value = Node("solution", (binding.body.args[0], quantity(binding.key)), sibling)
             return _open(inner, replace(binding, body=value))
-    return inner(quantity(POSTERIORS[base]))
+    return inner(quantity(POSTERIORS.get(base, "pred_sd")))
 
 
 def _of_rows(scope: Scope, node: Node) -> Value:
@@ -268,6 +268,11 @@ def _with_arguments(scope: Scope, binding: Binding, arguments: list[Node]) -> Sc
 
 def _quantity(scope: Scope, node: Node) -> Value:
     key, world = node.name.base, scope.world
+    if key == "estimate":  # a hat may mark either, even within one document
+        statement = scope.reading.survey.statements[scope.position]
+        keys = {scope.reading.key(name, scope.position) for name in statement.names}
+        order = -1 if keys & {"alpha", "ridge", "prior_sd", "S0", "m_N"} else 1
+        key = scope.either("estimate", *("w_ML", "m_N")[::order])
     if key in PREDICTIONS:
         return tidy(PREDICTIONS[key](world, rows(scope, symbol(Name("f", "*")))))
     value = QUANTITIES[key](world)

@@ -89,6 +89,11 @@ class Survey:
         nodes = [node for s in statements for tree in s.trees for node in tree.walk()]
         symbols = [node for node in nodes if node.op == "symbol"]
         self.names = Counter(node.name for node in symbols)
+        self.names.update(name for s in statements for name in s.names - self.names.keys())
+        self.predicts_at_primes = any(
+            name.sub == "'" for node in nodes if node.op == "density" for name in node.names
+        )
+        self.fits = Counter(_fits(nodes))
         self.bold = {node.name for node in symbols if node.bold}
         self.has_transpose = any(node.op == "transpose" for node in nodes)
         self.shapes = {
@@ -108,6 +113,22 @@ class Survey:
         self.weight_votes = Counter(_weight_votes(nodes, statements))
         self.is_sequential = any(re.search(r"[a-zN][+-]1", name.sub) for name in self.names)
         self.has_batches = any(n.base in ("X", r"\Phi") and n.sub == "2" for n in self.names)
+
+
+def _fits(nodes: Sequence[Node]) -> Iterable[tuple[str, str]]:
+    """The letters of each product such as "A w" that is a normal's mean or is taken from targets."""
+    for node in nodes:
+        is_residual = (
+            node.op == "sum" and len(node.args) == 2 and node.args[0].name.base in ("t", "y")
+        )
+        has_noise = node.op == "sum" and Name(r"\epsilon") in node.names
+        if node.op == "normal" or is_residual or has_noise:
+            fit = node.args[0 if has_noise and not is_residual else 1]
+            factors = (fit.args[0] if fit.op == "minus" else fit).args
+            if len(factors) == 2 and factors[1].op == "symbol" and not factors[1].name.sub:
+                first = factors[0].args[0] if factors[0].op == "transpose" else factors[0]
+                if first.op == "symbol" and first.name == Name(first.name.base):
+                    yield first.name.base, factors[1].name.base
 
 
 def _weight_votes(nodes: Sequence[Node], statements: Sequence[Statement]) -> Iterable[str]:
@@ -179,15 +200,19 @@ class Vocabulary:
         letters = {key: head.name.base for head, key in mapped.items() if not head.name.sub}
         self.weight = letters.get("w") or self._weight_letter(notation)
         self.notation = notation or self._book()
-        self.designs = {"X", r"\Phi", letters.get("Phi", "X")}
+        self.designs = {"X", r"\Phi", letters.get("Phi") or self._design_letter()}
         self.columns = {base: self._in_columns(base, notation) for base in sorted(self.designs)}
         self.row_vectors = self._pick("x as rows", (False, True), self._with_base("x"), cost=1)
-        may_be_single = not (survey.has_transpose or survey.bold or self._with_base(*self.designs))
+        may_be_single = not (
+            survey.has_transpose
+            or survey.bold
+            or self._with_base(*self.designs, "I", "S", r"\phi", r"\Sigma")
+        )
         self.single_weight = may_be_single and self._pick("one weight", (False, True))
         self.families = self._families(letters)
         self.rows_letter = letters.get("rows") or self._rows_letter()
         self.guesses: set[Name] = set()
-        self.keys = {name: key for name in survey.names if (key := self._key(name))}
+        self.keys = {name: key for name in (self.w.name, *survey.names) if (key := self._key(name))}
         self.keys |= {head.name: key for head, key in mapped.items()}
 
     def _with_base(self, *bases: str) -> list[Name]:
@@ -200,6 +225,12 @@ class Vocabulary:
             return r"\beta"
         letters = [b for b in letters if not (b == r"\beta" and notation)] or ["w"]
         return self._pick("weights", sorted(letters, key=lambda b: -votes[b] * (b not in "Wb")))
+
+    def _design_letter(self) -> str:
+        if self._with_base("X", r"\Phi"):
+            return "X"
+        fits = [a for (a, w), _ in self.survey.fits.most_common() if w == self.weight]
+        return next((letter for letter in fits if letter.lstrip("\\")[0].isupper()), "X")
 
     def _book(self) -> str:
         if self.weight == r"\beta":
@@ -251,8 +282,7 @@ class Vocabulary:
                 return "w"
             if sub in _ESTIMATES or (accent == r"\bar" and not sub):
                 return _ESTIMATES.get(sub, "m_N")
-            guesses = {"*": "m_N w_ML", "": "w_ML m_N", "ridge": "m_N", "Ridge": "m_N"}
-            return self._guess(name, guesses[sub].split()) if sub in guesses else None
+            return self._guess(name, ["estimate"]) if sub in ("*", "", "ridge", "Ridge") else None
         if base in self.designs and not accent and sub in NEW | {"", "train"}:
             return "Phi_star" if sub in NEW else "Phi"
         if base in self.designs and accent == r"\tilde" and not sub:
@@ -266,13 +296,21 @@ class Vocabulary:
             if base == self.rows_letter or (base == "n" and self.rows_letter == "N"):
                 return "rows"
             if base in "NMDd" and name not in self.survey.equations:
-                return "weights"
+                sizes = ("weights", "degree") if self._has_one_more(name) else ("weights",)
+                return self._pick(("size", base), sizes, [name])
             habits = [*habits, "weights"]
+        if base == r"\sigma" and sub in ("N+1", "N-1"):
+            return "after"
         if base in POSTERIORS and not accent and INDEX.fullmatch(sub.lstrip("-")) and not habits:
             if sub[0] in "Nn" and base != "P":
                 return "after"
             habits = ["after"]
         return self._guess(name, habits)
+
+    def _has_one_more(self, size: Name) -> bool:
+        """Tell whether the text writes M + 1, as it does if M leaves out the intercept."""
+        written = re.compile(rf"{size.base} ?\+ ?1|= ?0}}\^{{?{size.base}(?! ?-)")
+        return any(written.search(p.latex) for s in self.survey.statements for p in s.parts)
 
     def _guess(self, name: Name, keys: Sequence[str]) -> str | None:
         if not keys:
@@ -318,7 +356,9 @@ class Vocabulary:
                 parts.append(f"inputs as {'columns' if columns else 'rows'} of {base}")
         parts += ["each x a row vector"] * self.row_vectors + ["one weight"] * self.single_weight
         for name, key in self.keys.items():
-            telling = name in self.guesses or name in self.mapped or key in ("rows", "weights")
+            telling = (
+                name in self.guesses or name in self.mapped or key in ("rows", "weights", "degree")
+            )
             is_index = name == Name("n") and self.rows_letter != "n"
             if telling and is_used(name) and key != "after" and not is_index:
                 parts.append(f"{name} the {describe_quantity(key)}")
@@ -333,6 +373,9 @@ def describe_quantity(key: str) -> str:
     others = {
         "rows": "number of rows", "weights": "number of weights", "w_ML": "least-squares estimate",
         "ridge": "prior precision times the noise variance", "evidence_cov": "covariance of t",
-        "kernel": "prior covariance of f", "gram": "Gram matrix", "w": "weights",
+        "kernel": "prior covariance of f", "gram": "Gram matrix",
+        "kernel_star": "prior covariance of f and f_*", "kernel_star_star": "prior variance of f_*",
+        "w": "weights",
+        "degree": "number of weights less one", "estimate": "posterior mean or least-squares estimate",
     }  # fmt: skip
     return SYMBOLS[key].meaning if key in SYMBOLS else others.get(key, key.replace("_", " "))

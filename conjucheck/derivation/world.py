@@ -64,7 +64,7 @@ class World:
     @cached_property
     def S0(self) -> Array:
         if self.stated_cov:
-            cov = self.stated_cov(replace(self, stated_cov=None))
+            cov = self.stated_cov(replace(self, stated_cov=None, rows=tuple(range(self.size))))
             return matrix(Identity(cov) if isinstance(cov, float) else cov, self.dim)
         return self.prior_scale * (
             np.eye(self.dim) / self.alpha if self.isotropic else self.dense_cov
@@ -200,6 +200,7 @@ _A0, _B0 = 2.6, 1.7
 QUANTITIES: dict[str, Callable[[World], Array | float]] = {
     "rows": lambda x: float(len(x.rows)),
     "weights": lambda x: float(x.dim),
+    "degree": lambda x: x.dim - 1.0,
     "pi": lambda x: np.pi,
     "w": lambda x: x.w,
     "Phi": lambda x: x.Phi,

@@ -9,7 +9,7 @@ import numpy as np
 
 import closed_form as cf
 from conjucheck.checks.sampler.draws import MAX_WEIGHTS, Array, Draws
-from conjucheck.checks.sampler.matching import Wanted
+from conjucheck.checks.sampler.variables import Wanted
 from conjucheck.errors import InputError
 from conjucheck.judge.evidence import Evidence, Sample, View, gather, whitened_view
 from conjucheck.judge.rounding import effect_on_averages, rounding_steps
@@ -78,7 +78,8 @@ class Target:
 
     def wanted(self, length: int | None = None) -> Wanted:
         Phi_star = self.problem.Phi_star if self.problem else None
-        return Wanted(self.names, self.has_sigma, Phi_star, length)
+        by_position = self.problem is None and self.exact.names is not None
+        return Wanted(self.names, self.has_sigma, Phi_star, length, by_position)
 
     def whiten(self, draws: Draws) -> Array:
         if isinstance(self.exact, cf.Gaussian):

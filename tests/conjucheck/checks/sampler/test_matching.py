@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from conjucheck.checks.sampler.matching import Wanted, match_draws
+from conjucheck.checks.sampler.matching import match_draws
+from conjucheck.checks.sampler.variables import Wanted
 
 rng = np.random.default_rng(0)
 W, SIGMA = rng.normal(size=(4, 50, 3)), rng.uniform(1, 2, (4, 50))

@@ -18,7 +18,7 @@ from conjucheck.figures.style import EXACT, INK, SAMPLED, Array, canvas, label, 
 from conjucheck.posterior_result import PosteriorResult
 
 _LEVELS = np.linspace(0.01, 0.99, 99)
-# A standardised Brownian bridge stays within this many sds at all of _LEVELS in 99% of runs.
+# A standardised Brownian bridge stays within this many sds at all of _LEVELS in over 99% of runs.
 _BAND_SDS = 3.65
 _BAND = "#e3e7ec"
 

@@ -19,6 +19,7 @@ from conjucheck.problem import Problem
 
 _ENDS = (0.025, 0.975)
 _DATA_POINTS, _GRID_POINTS, _DRAWS, _ROWS = 300, 80, 4000, 12
+_SEED = 0x5EED_F16  # not 0: noise from the seed that made the draws would repeat their scores
 _OUTER = "#e1eff9"
 
 
@@ -48,7 +49,7 @@ def predictive_band(result: PosteriorResult) -> Figure:
     bands = [("f*", exact.latent_interval(0.95), f, "-", PALE)]
     if noise_sd is not None or sigma:
         # One noise draw for each draw of w, shared by the rows, keeps the band smooth.
-        noise = np.random.default_rng(0).standard_normal(len(w)) * (noise_sd or sigma[0])
+        noise = np.random.default_rng(_SEED).standard_normal(len(w)) * (noise_sd or sigma[0])
         bands.insert(0, ("t*", exact.interval(0.95), f + noise, "--", _OUTER))
     for name, ends, draws, dashes, colour in bands:
         keys[f"exact {name}"], _ = axes.plot(

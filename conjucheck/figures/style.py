@@ -31,7 +31,7 @@ WIDTH = 5.0  # inches: half of a desktop page, and still legible across a phone
 
 _STYLE: dict[str, Any] = {
     "axes.edgecolor": GREY,
-    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.limits": (-3, 4),
     "axes.formatter.offset_threshold": 3,
     "axes.labelcolor": INK,
     "axes.spines.right": False,

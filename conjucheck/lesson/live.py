@@ -37,10 +37,10 @@ class Lesson:
         shown = mo.vstack(
             [mo.md(p) if isinstance(p, str) else mo.Html(piece_html(p)) for p in pieces]
         )
-        return mo.Html(f'<div data-panel="{name}">{shown.text}</div>')
+        return mo.Html(f'<div data-panel="{name}">{_STYLE}{shown.text}</div>')
 
     def closing(self) -> Any:
-        return mo.vstack([mo.md(self.course.closing), mo.Html(_STYLE)])
+        return mo.md(self.course.closing)
 
 
 def _element(control: Control) -> Any:

@@ -71,7 +71,8 @@ def _plots(result: PosteriorResult, has_draws: bool) -> Iterator[tuple[Draw, str
     yield (
         figures.ecdf_difference,
         "ECDF difference",
-        "Each line should stay in its grey band: a hump is a shift, and a wave a wrong spread.",
+        "Each line should stay in its grey band: for one parameter, a hump is a shift "
+        "and a wave is a wrong spread.",
     )
     if result.exact.dim > 1:
         yield (
@@ -130,7 +131,10 @@ def _arviz_summary(result: PosteriorResult, listed: list[Parameter]) -> Table:
         skipna=True,
     )
     rows = [
-        (parameter.name, [number(value, error=row["sd"] / 10) for value in row])
+        (
+            parameter.name,
+            [number(value, error=(row["eti95_ub"] - row["eti95_lb"]) / 40) for value in row],
+        )
         for parameter, (_, row) in zip(listed, stats.iterrows(), strict=True)
     ]
     if (health := result.health) is None:

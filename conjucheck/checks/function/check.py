@@ -279,14 +279,10 @@ class _Check:
         errors = [t.errors.get(claim, 0.0) for t in self.trials for claim in means]
         if family.prior is Width.FLAT and errors and min(errors) < 1e-6 < errors[0]:
             return "prior"
-        told = reading.slots.keys() & {"noise", "a"} or reading.scales_prior
-        if (
-            told
-            or reading.takes_posterior
-            or (family.prior is Width.FLAT and min(errors or [0]) > 0.1)
-        ):
-            return ""
-        return "noise"
+        told = reading.slots.keys() & {"noise", "a", "posterior a_N"} or reading.scales_prior
+        # No noise enters a least-squares mean, or a mean that follows from a given posterior.
+        noise_free = reading.takes_posterior or family.prior is Width.FLAT
+        return "" if told or (noise_free and any(f.claim in means for f in faults)) else "noise"
 
     def _other_reading(self) -> str:
         other = None if self.probe.agrees else self.interpreter.other_reading(self.probe)

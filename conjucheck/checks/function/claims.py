@@ -4,7 +4,7 @@ A name decides where it can. Where it leaves a choice, the shape and then the va
 choice that could hide a slip is marked as in doubt.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,13 +47,19 @@ class Sorter:
             claim = Claim(path, printable(part.label or f"result{path}"), None)
             if path in stated:
                 claim = self._stated(claim, part, stated[path])
+            elif part.blank:
+                if not self._possible(guesses[path].usual.split()):
+                    continue
+                claim = replace(claim, doubt="it is not a number")
             elif any(guesses[path]):
                 claim = self._named(claim, part, guesses[path], taken)
             else:
                 claim = self._unnamed(claim, part, taken)
             claims[path] = claim
-        anchored = bool(stated) or any(any(guesses[path]) and claims[path].key for path in parts)
-        settled = [self._settle(claims[path], parts[path], claims, anchored) for path in parts]
+        anchored = bool(stated) or any(any(guesses[path]) and c.key for path, c in claims.items())
+        settled = [
+            self._settle(claims[p], parts[p], claims, anchored) for p in parts if p in claims
+        ]
         absent = [Claim(p, f"result{p}", key) for p, key in stated.items() if p not in parts]
         return (*settled, *absent)
 
@@ -64,11 +70,16 @@ class Sorter:
             return False
         return {
             "": True,
-            "noise": "M" in output.shape and not np.isnan(self.exercise.right.noise_term).any(),
+            "noise": not np.isnan(self.exercise.right.noise_term).any(),
             "unknown noise": case.noise_variance is None,
             "evidence": not case.flat,
             "intercept": case.intercept == 0,
         }[output.needs]
+
+    def _possible(self, keys: Iterable[str]) -> list[str]:
+        """The available keys. A function that takes no new rows predicts at rows of its own."""
+        predicts = "new" in self.reading.slots
+        return [k for k in keys if self.available(k) and (predicts or "M" not in OUTPUTS[k].shape)]
 
     def _guess(self, path: str, part: Returned) -> Guess:
         guess = names.for_output(self.function_name, loosely=True) if not path else Guess()
@@ -90,13 +101,11 @@ class Sorter:
     def _fitting(self, keys: str, part: Returned) -> list[str]:
         """The keys that are available and have the part's shape, in the order of preference."""
         case, family = self.exercise.case, self.reading.family
-        found = []
-        for key in filter(self.available, keys.split()):
-            shape = OUTPUTS[key].shape
-            if "M" in shape and "new" not in self.reading.slots and len(keys.split()) > 2:
-                continue
-            if fits(part.value, size(shape, case)) or self._leaves_intercept(key, part):
-                found.append(key)
+        found = [
+            key
+            for key in self._possible(keys.split())
+            if fits(part.value, size(OUTPUTS[key].shape, case)) or self._leaves_intercept(key, part)
+        ]
         # One matrix, two meanings: V_N is the update's own matrix only when the noise is unknown.
         if case.noise_variance is None:
             first = "scale_matrix" if family.prior is Width.FLAT else "V_N"
@@ -143,11 +152,11 @@ class Sorter:
         if part.source == "position" and other.key and self._match(part, [other.key]):
             return other
         # No meaning of the name has this shape. A number may be an input handed back.
-        keys = [key for key in guess.usual.split() if self.available(key)]
+        keys = self._possible(guess.usual.split())
         echo = part.value.size == 1 and part.label in {a.name for a in self.reading.arguments}
         if part.source == "attribute" or echo or not keys:
             return claim
-        predicts = "new" in self.reading.slots and "m_N" not in taken and "pred_mean" in taken
+        predicts = "m_N" not in taken and "pred_mean" in taken
         return replace(claim, key=min(keys, key=lambda k: ("M" in OUTPUTS[k].shape) != predicts))
 
     def _unnamed(self, claim: Claim, part: Returned, taken: set[str]) -> Claim:
@@ -170,8 +179,8 @@ class Sorter:
             if default:
                 return self._as(claim, part, default)
             if not part.label or not claim.path:  # a result of no known shape
-                same_rank = (k for k in _MAIN if len(OUTPUTS[k].shape) == value.ndim > 0)
-                key = next((k for k in same_rank if k not in covered and self.available(k)), None)
+                free = (key for key in self._possible(_MAIN) if key not in covered)
+                key = next((k for k in free if len(OUTPUTS[k].shape) == value.ndim > 0), None)
                 if key and not (taken and fits(value, (case.N,))):
                     return replace(claim, key=key)
         beside = fits(value, (case.N,)) or not value.ndim

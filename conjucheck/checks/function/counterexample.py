@@ -38,7 +38,7 @@ def counterexample(subject: Subject, trial: Trial, fault: Fault) -> Counterexamp
     right, scale = expected(claim.key, trial.exercise.right, slopes=claim.slopes)
     part = trial.call.parts.get(claim.path)
     got = f"np.squeeze(result{claim.path})"
-    if part is None or fault.kind == "shape":
+    if part is None or fault.kind in ("shape", "missing"):
         lines.append(f"assert {got}.shape == {right.squeeze().shape}")
     else:
         half = trial.exercise.allowance / 2

@@ -81,7 +81,9 @@ def faults(trials: Sequence[Trial]) -> dict[Fault, list[Trial]]:
     for trial in trials:
         for fault in trial.faults:
             found.setdefault(fault, []).append(trial)
-    return found
+    # A result of the wrong shape has the right one by chance where two lengths agree.
+    misshapen = {fault.claim for fault in trials[0].faults if fault.kind == "shape"}
+    return {f: shown for f, shown in found.items() if f.kind != "value" or f.claim not in misshapen}
 
 
 def headline(faults: Iterable[Fault], causes: Sequence[Cause]) -> str:
@@ -165,7 +167,9 @@ def named(causes: Sequence[Cause]) -> list[Finding]:
 def left_out(reading: Reading, has_problem: bool) -> Iterator[str]:
     """What a pass says nothing about."""
     family = reading.family
-    yield from (f"`{c.name}`, which is not a known quantity" for c in reading.claims if not c.key)
+    yield from (
+        f"`{c.name}`, which is held to no exact quantity" for c in reading.claims if not c.key
+    )
     if has_problem:
         yield "other problems than the one given"
         return

@@ -93,7 +93,7 @@ class Interpreter:
                 return trial
             trials.append(trial)
         if agreeing := [trial for trial in trials if trial.agrees]:
-            return agreeing[0]
+            return max(agreeing, key=lambda trial: trial.right_claims)
         best = max(trials, key=_merit) if len(trials) > 1 else trials[0]
         on_vector = any("x" in t.reading.keys and not t.call.raised for t in trials)
         if self._own is None and trials[0].call.raised and on_vector and not _slips(best):
@@ -127,12 +127,16 @@ class Interpreter:
             if not self._admits(other):
                 continue
             trial = self._probe(other, number)
+            if len(trial.reading.checked) < len(plain.reading.checked):
+                continue  # a layout must mend a result, not put it out of reach
             turned = [
                 a
                 for a in other.arguments
                 if a.layout in (COLUMN, TRANSPOSED) and a.key != "phi_star"
             ]
             if turned and not plain.call.raised and "phi_star" not in other.keys:
+                if trial.agrees and "t" in other.keys and {a.key for a in turned} == {"m0"}:
+                    return  # it makes a column of t and not of m0, which is no convention
                 trial = _doubting(trial, turned, "otherwise it silently returns a wrong shape")
             if trial.well_formed and (trial.right_claims or _slips(trial)):
                 yield trial

@@ -209,7 +209,7 @@ class Reading:
         designs = [a.name for a in free if a.key in _DESIGNS]
         # A lower-case name may stand for one new point.
         points = [a.name for a in free if a.key == "Phi_star" and a.name[0].islower()]
-        as_columns = dict.fromkeys(map(tuple, ([], vectors, *([name] for name in vectors))))
+        as_columns = dict.fromkeys(map(tuple, ([], *([name] for name in vectors), vectors)))
         as_designs = ("", TRANSPOSED, NO_ONES) if designs else ("",)
         as_points = (None, "", COLUMN, ROW) if points else (None,)
         for design, point, columns in product(as_designs, as_points, as_columns):

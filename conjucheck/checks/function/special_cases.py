@@ -58,13 +58,13 @@ _CONDITIONS = (
     _Condition(_ISOTROPIC, lambda c: c.with_S0(c.S0[-1, -1] * np.eye(c.D)), (_DIAGONAL,)),
     _Condition("S_0 = I", lambda c: c.with_S0(np.eye(c.D)), (_DIAGONAL, _ISOTROPIC)),
     _Condition("N >= D", lambda c: c if c.N >= c.D else None),
-    _Condition("N > D", lambda c: c if c.N > c.D else None, ("N >= D",)),
+    _Condition("N > 1", lambda c: c if c.N > 1 else None),
+    _Condition("N > D", lambda c: c if c.N > c.D else None, ("N >= D", "N > 1")),
     _Condition(
         _FULL_RANK,
         lambda c: c if np.linalg.matrix_rank(c.Phi) == c.D else None,
         ("N >= D", "N > D"),
     ),
-    _Condition("N > 1", lambda c: c if c.N > 1 else None),
     _Condition("D > 1", lambda c: c if c.D > 1 else None),
     _Condition("N = 1", lambda c: c.with_rows(np.s_[:1])),
     _Condition(
@@ -72,8 +72,8 @@ _CONDITIONS = (
     ),
     _Condition("D = 2", lambda c: _first_weights(2, c), ("D > 1", "N >= D", "N > D")),
     _Condition("there is one new row", lambda c: replace(c, Phi_star=c.Phi_star[:1])),
-    _Condition("the columns of Phi are centred", _centred),
-    _Condition("t is centred", lambda c: replace(c, t=c.t - c.t.mean())),
+    _Condition("the columns of Phi are centred", _centred, ("N > 1",)),
+    _Condition("t is centred", lambda c: replace(c, t=c.t - c.t.mean()), ("N > 1",)),
 )
 
 

@@ -11,6 +11,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,13 @@ _RESHAPERS = {"ravel", "flatten", "squeeze", "reshape", "item", "copy", "float",
 
 @dataclass(frozen=True)
 class Returned:
-    """One numeric part of a return value."""
+    """One part of a return value."""
 
     label: str | None  # its key, its attribute, or its variable in the return statement
     source: str  # "key", "attribute" or "position"
     value: Array
-    single_precision: bool
+    single_precision: bool = False
+    blank: bool = False  # a placeholder, such as None
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ class Subject:
     ) -> Iterator[tuple[str, Returned]]:
         if isinstance(value, Mapping):
             for key, item in value.items():
-                yield from self._parts(item, f"{path}[{key!r}]", str(key), "key")
+                name = f"{label}_{key}" if source == "key" else str(key)
+                yield from self._parts(item, f"{path}[{key!r}]", name, "key")
         elif isinstance(value, tuple) and hasattr(value, "_fields"):
             for key, item in zip(value._fields, value, strict=True):
                 yield from self._parts(item, f"{path}.{key}", key, "key")
@@ -104,11 +107,15 @@ class Subject:
             label = label if path else next(iter(self._labels(None)), None)
             single = getattr(value, "dtype", None) is not None and "32" in str(value.dtype)
             yield path, Returned(label, source, numbers, single)
+        elif label and (value is None or isinstance(value, str | EllipsisType)):
+            yield path, Returned(label, source, np.empty(0), blank=True)
         elif source == "position" and not isinstance(value, str | bytes | int | None):
             yield from _attributes(value, path)
 
     def _labels(self, length: int | None) -> list[str | None]:
         """The variables of the return statements that give a tuple of this length, or no tuple."""
+        if length is not None and any(isinstance(value, ast.Call) for value in self._returns):
+            return []  # that call may have made the tuple
         found = []
         for value in self._returns:
             items = value.elts if isinstance(value, ast.Tuple | ast.List) else None
@@ -186,4 +193,4 @@ def _attributes(value: Any, path: str) -> Iterator[tuple[str, Returned]]:
             if callable(item) and name in ("mean", "var"):
                 item, call = item(), "()"
             if (numbers := _numbers(item)) is not None:
-                yield f"{path}.{name}{call}", Returned(name, "attribute", numbers, False)
+                yield f"{path}.{name}{call}", Returned(name, "attribute", numbers)

@@ -69,7 +69,7 @@ class Trial:
 
     def _is(self, claim: Claim) -> str:
         exercise, part = self.exercise, self.call.parts.get(claim.path)
-        if part is None:
+        if part is None or part.blank:
             return "" if exercise.hard else "missing"
         if not fits(part.value, self.shape(claim)):
             return "shape"

@@ -211,6 +211,12 @@ def centres(X, y, alpha, beta, X_new, fit_intercept=True):
     return coef, cov, intercept, pred_var
 
 
+def nested(X, y, m0, S0, beta):
+    mean, cov = posterior(X, y, m0, S0, 1 / beta)
+    after, before = {"mean": mean.tolist(), "cov": cov}, {"mean": m0, "cov": S0}
+    return {"posterior": after, "prior": before, "y_pred": X @ mean}
+
+
 Fit = namedtuple("Fit", "post_mean post_cov")
 
 

@@ -135,8 +135,15 @@ def test_an_unknown_name_prints_the_mapping_to_paste():
     assert pasted(odd, str(refusal.value))
 
 
-def test_a_prior_that_is_fixed_inside_is_no_failure():
-    result = check_function(lambda X, y, sigma: isotropic(X, y, 2.0, sigma**-2))
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X, y, sigma: isotropic(X, y, 2.0, sigma**-2),
+        lambda X_new, m_N, S_N: {"pred_var": np.diag(X_new @ S_N @ X_new.T) + 0.04},
+    ],
+)
+def test_a_prior_or_a_noise_that_is_fixed_inside_is_no_failure(function):
+    result = check_function(function)
     assert result.verdict == "inconclusive"
     assert "problem=" in result.advice
 

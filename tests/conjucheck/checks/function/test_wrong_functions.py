@@ -175,6 +175,35 @@ def test_nothing_checkable_never_passes(value):
     assert check_function(lambda X, y, alpha, beta: value).verdict == "inconclusive"
 
 
+def test_another_layout_cannot_hide_a_wrong_shape():
+    result = check_function(
+        lambda X, y, m0, S0, beta: shortened(*posterior(X, y, m0, S0, 1 / beta))
+    )
+    assert result.verdict == "fail"
+    assert "has shape (2,)" in messages(result)
+
+
+def shortened(m, S):
+    return m[:-1], S
+
+
+def test_a_placeholder_is_no_pass():
+    result = check_function(
+        lambda X, y, alpha, beta: {"m_N": isotropic(X, y, alpha, beta)[0], "S_N": None}
+    )
+    assert result.verdict == "inconclusive"
+    assert "`S_N` is not checked" in messages(result)
+
+
+def test_a_column_of_targets_beside_a_vector_fails():
+    def mixed(Phi, t, m0, S0, beta):
+        return {"m_N": posterior(Phi, t.reshape(-1, 1), m0, S0, 1 / beta)[0]}
+
+    result = check_function(mixed)
+    assert result.verdict == "fail"
+    assert "has shape (3, 3)" in messages(result)
+
+
 def test_a_required_result_must_be_there():
     result = check_function(posterior, require=["m_N", "pred_var"])
     assert result.verdict == "fail"

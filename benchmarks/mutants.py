@@ -4,7 +4,8 @@ Usage: python -m benchmarks.mutants [--share 0.1] [FILE...]
 
 One side of one relation gets one edit, and the whole document is checked afresh. Whether the edit
 changes the value is decided apart from that check: the edited side is evaluated in the reading of
-the unedited document, so the checker's choice of reading, its allowances and its blame are on trial.
+the unedited document, so the choice of reading, the allowances and the blame are on trial.
+The right step is the first link that the edit makes false or, for a definition, that definition.
 """
 
 import argparse
@@ -17,17 +18,18 @@ from pathlib import Path
 import numpy as np
 
 from conjucheck.derivation import Status, check_derivation_text
-from conjucheck.derivation.compare import test
+from conjucheck.derivation.choice import best_reading
+from conjucheck.derivation.compare import examine
 from conjucheck.derivation.grammar import parse_latex
 from conjucheck.derivation.lexer import lex
 from conjucheck.derivation.reading import Document
 from conjucheck.derivation.rewriting import as_density, with_constants
-from conjucheck.derivation.rulings import Kind, best_reading
+from conjucheck.derivation.rulings import Kind
 from conjucheck.derivation.source import Source
 from conjucheck.derivation.statements import Part, read_statements
+from conjucheck.derivation.survey import Survey
 from conjucheck.derivation.tokens import spell, tokenize
 from conjucheck.derivation.tree import NotUnderstood
-from conjucheck.derivation.vocabulary import Survey
 
 ROOT = Path(__file__).parents[1]
 DOCUMENTS = [
@@ -82,10 +84,10 @@ class Study:
                 if span in self._symbols(part):
                     others = [text for text in symbols if text != latex[slice(*span)]]
                     edits.append(("symbol", *span, f"{{{rng.choice(others)}}}"))
-                if span in self._symbols(part) or word.kind == "CLOSE":
-                    if not (after and after.kind in ("SUP", "PRIME")):
-                        edits.append(("transpose", word.end, word.end, r"^\top "))
-                        edits.append(("inverse", word.end, word.end, "^{-1}"))
+                has_script = after and after.kind in ("SUP", "PRIME")
+                if (span in self._symbols(part) or word.kind == "CLOSE") and not has_script:
+                    edits.append(("transpose", word.end, word.end, r"^\top "))
+                    edits.append(("inverse", word.end, word.end, "^{-1}"))
             for kind, start, end, new in edits:
                 yield Mutant(kind, part, _respelt(latex[:start] + new + latex[end:]))
 
@@ -114,9 +116,8 @@ class Study:
             return PASSED if result else UNREADABLE
         if not changes:
             return ACCUSED if wrong else SAME
-        at_fault = [
-            s for s in wrong if _squeezed(next_step or mutant.latex) in _squeezed(s.expanded)
-        ]
+        suspects = [_squeezed(latex) for latex in (mutant.latex, next_step) if latex]
+        at_fault = [s for s in wrong if any(text in _squeezed(s.expanded) for text in suspects)]
         if not wrong:
             return PASSED if result else UNCHECKED
         return MISPLACED if not at_fault else CAUGHT if len(wrong) == 1 else ACCUSED
@@ -143,10 +144,10 @@ class Study:
             ):
                 left, right = (side.substitute(old, tree) for side in (claim.left, claim.right))
                 with np.errstate(all="ignore"):
-                    holds = test(replace(claim, left=left, right=right, reading=edited)).holds
+                    holds = examine(replace(claim, left=left, right=right, reading=edited)).holds
                 if not holds:
-                    is_next = ruling.link.before is part and ruling.link.index > 1 and not binding
-                    return None if holds is None else True, ruling.link.part.latex * is_next
+                    is_later = ruling.link.part is not part and (binding or ruling.link.index > 1)
+                    return None if holds is None else True, ruling.link.part.latex * bool(is_later)
         return False, ""
 
 

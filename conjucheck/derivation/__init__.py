@@ -1,9 +1,9 @@
 """Check a derivation as it was written: LaTeX in, the wrong line out.
 
-Text to trees:    source, tokens, formulas, chains, lexer, grammar, statements
-Trees to meaning: vocabulary, reading, assumptions
+Text to trees:    source, tokens, formulas, rows, chains, lexer, context, grammar, statements
+Trees to meaning: survey, vocabulary, reading, assumptions
 Meaning to value: world, evaluate, symbols, probability, analysis
-Values to steps:  links, compare, occasions, rulings, blame, mends, evidence, steps
+Values to steps:  links, compare, occasions, doubts, rulings, choice, blame, mends, evidence, steps
 """
 
 from conjucheck.derivation.check import check_derivation, check_derivation_text

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -80,7 +81,7 @@ def _extremum(scope: Scope, node: Node) -> Value:
 
 
 def scaled(scope: Scope, setting: Node) -> Callable[[float], World]:
-    """Return the problem in which a setting, such as alpha or sigma^2, is multiplied by a factor."""
+    """The problem in which a setting, such as alpha or sigma^2, is multiplied by a factor."""
 
     def size(world: World) -> float:
         return algebra.norm(scope.on(world)(setting))
@@ -95,26 +96,30 @@ def scaled(scope: Scope, setting: Node) -> Callable[[float], World]:
 
 def _derivative(scope: Scope, node: Node) -> Value:
     body, variable, order = node.args
-    if order.op != "none":
-        once = Node("derivative", (body, variable, Node("none")))
-        return _derivative(scope, replace(once, args=(once, variable, Node("none"))))
     world, w = scope.world, scope.reading.words.w
     if variable.op == "none" or variable == w:
         if body.op == "call" and scope.reading.key(body.args[1].name, scope.position) in _ESTIMATES:
             # The gradient of E(m_N) is that of E(w), taken at m_N.
             world = world.at(scope.array(body.args[1]))
             body = body.substitute(body.args[1], w)
-        slopes = [
-            calculus.derivative(lambda h, e=e: scope.on(world.at(world.w + h * e)).array(body))  # type: ignore[misc]
-            for e in np.eye(world.dim)[:, :, None]
-        ]
+        if order.op != "none" or body.op == "derivative":
+            function = body if order.op != "none" else body.args[0]
+            fit = Quadratic.through(
+                lambda at: scope.on(world.at(at)).scalar(function, "the function"), world.dim
+            )
+            return tidy(-fit.precision)
+
+        def moved(axis: Array, h: float) -> Array:
+            return scope.on(world.at(world.w + h * axis)).array(body)
+
+        slopes = [calculus.derivative(partial(moved, e)) for e in np.eye(world.dim)[:, :, None]]
         if 1 not in slopes[0].shape:
             raise NotUnderstood("the derivative of a matrix by a vector is not checked")
         gradient = np.array([slope.ravel() for slope in slopes])
         return tidy(gradient.T if scope.either("layout of derivatives", False, True) else gradient)
     value = scope(variable)
-    if not isinstance(value, float):
-        raise NotUnderstood("only derivatives by the weights or by a precision are checked")
+    if not isinstance(value, float) or order.op != "none":
+        raise NotUnderstood("only derivatives by the weights, or once by a scale, are checked")
     change = scaled(scope, variable)
     return tidy(calculus.derivative(lambda h: scope.on(change(1 + h)).array(body)) / value)
 

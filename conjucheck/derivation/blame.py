@@ -11,7 +11,7 @@ import numpy as np
 from conjucheck.derivation import algebra, probability
 from conjucheck.derivation.algebra import Array
 from conjucheck.derivation.calculus import Quadratic, log_of
-from conjucheck.derivation.compare import Claim, Mode, test
+from conjucheck.derivation.compare import Claim, Mode, examine
 from conjucheck.derivation.evaluate import Scope
 from conjucheck.derivation.links import Link, mode_of
 from conjucheck.derivation.mends import Edit, find_edit
@@ -23,7 +23,7 @@ from conjucheck.derivation.tree import Meaningless, Name, Node, NotUnderstood
 
 _MAX_SEARCHES = 20  # a document with more errors than this is of another model
 _MAX_SWAPS = 24
-_SEARCH_OPERATIONS = 100_000
+_SEARCH_OPERATIONS = 50_000
 
 
 @dataclass
@@ -121,7 +121,7 @@ class _Search:
     def holds(self, claim: Claim) -> bool:
         if self.left <= 0:
             return False
-        outcome = test(claim, attempts=2)
+        outcome = examine(claim, attempts=2)
         self.left -= outcome.trace.operations
         return bool(outcome.holds)
 
@@ -160,7 +160,7 @@ def _loosening(claim: Claim) -> str:
     """The mend for an equality that holds only up to a constant."""
     advice = {Mode.TERM: r"add `+ \text{const}`", Mode.FACTOR: r"write `\propto` for `=`"}
     for mode in advice if claim.mode is Mode.EQUAL else ():
-        if test(replace(claim, mode=mode, variables=("w",))).holds:
+        if examine(replace(claim, mode=mode, variables=("w",))).holds:
             return advice[mode]
     return ""
 
@@ -194,7 +194,7 @@ def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool
         failing = [r for r in users if r.kind in (Kind.BROKEN, Kind.RETURNS)]
         body = reading.trees[binding.part]
         alone = replace(ruling.claim, left=body, right=body, mode=Mode.EQUAL)
-        misshapen = test(alone)
+        misshapen = examine(alone)
         edit = _mend_definition(binding, users, reading) if len(failing) > has_mend else None
         if misshapen.holds is False:
             fault = replace(ruling, claim=alone, outcome=misshapen, reason=misshapen.reason)
@@ -249,7 +249,7 @@ def _follows(ruling: Ruling, cause: Ruling, rulings: Sequence[Ruling]) -> bool:
     subject, believed = trees[statement.parts[0]].bare, trees[cause.link.part]
     carried = [believed, *(trees[r.link.part] for r in later if r.kind is Kind.HOLDS)]
     return any(
-        test(claim).holds for claim in _granting(ruling.claim, subject, carried, cause.claim)
+        examine(claim).holds for claim in _granting(ruling.claim, subject, carried, cause.claim)
     )
 
 

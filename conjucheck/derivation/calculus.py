@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -82,8 +82,7 @@ def limit(f: Callable[[float], Array]) -> Array:
     values = [f(2e-4 / 2**k) for k in range(5)]
     scale = np.abs(values[0]).max()
     for order in (1, 2, 3):
-        pairs = zip(values, values[1:], strict=False)
-        values = [(2**order * fine - coarse) / (2**order - 1) for coarse, fine in pairs]
+        values = [(2**order * fine - rough) / (2**order - 1) for rough, fine in pairwise(values)]
     if not np.abs(values[1] - values[0]).max() <= 1e-7 * scale:
         raise NotUnderstood("the limit is not finite, or is approached too slowly to check")
     return values[1] * (np.abs(values[1]).max() > 1e-7 * scale)

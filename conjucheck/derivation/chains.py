@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from conjucheck.derivation.formulas import DISPLAYS, Formula
-from conjucheck.derivation.lexer import CONSTANT, SIZES, SPACES, TEXTS, commands, standardize
+from conjucheck.derivation.formulas import Formula
 from conjucheck.derivation.limits import MAX_NESTING
+from conjucheck.derivation.rows import CLOSERS, OPENERS, outermost, rows_of
 from conjucheck.derivation.source import Source
-from conjucheck.derivation.tokens import PARAGRAPH, Token, argument_end, plain, spell
+from conjucheck.derivation.spellings import CONSTANT, SIZES, SPACES, TEXTS, commands
+from conjucheck.derivation.tokens import Token, argument_end, plain, spell
 
 
 class Relation(StrEnum):
@@ -45,17 +46,7 @@ _BREAKS = commands(
     "forall qed square blacksquare Box checkmark"
 ) | {",", ";"}
 _GAPS = commands("quad qquad hspace") | {"&"}
-_ROW_ENDS = commands("\\ newline cr")
-_UNSEEN = commands("nonumber notag qedhere displaybreak allowdisplaybreaks hline") | {
-    PARAGRAPH,
-    "$",
-}
 _OPERATORS = commands("times cdot") | {"+", "-", "/", "*"}
-_OPENERS = commands("{ lbrace lbrack langle") | {"(", "[", "{"}
-_CLOSERS = commands("} rbrace rbrack rangle") | {")", "]", "}"}
-_DRESSING = re.compile(
-    r"\\(boxed|math(bf|rm|it)|bm|boldsymbol|ensuremath|[lL]arge|small|displaystyle)"
-)
 _IN_FORMULAS = re.compile(r"(?i)\w|tr|trace|det|exp|ln|log|diag|var|cov|arg|(arg)?m(ax|in)|mvn")
 
 
@@ -77,13 +68,6 @@ class Chain:
     sides: list[Side]
     ends_sentence: bool = False
     is_label: bool = False  # what an \underbrace says of the expression above it
-
-
-@dataclass
-class _Row:
-    tokens: list[Token] = field(default_factory=list)
-    tag: str | None = None
-    label: str | None = None
 
 
 def find_chains(formulas: Sequence[Formula], source: Source) -> list[Chain]:
@@ -125,98 +109,6 @@ def _trim(tokens: list[Token]) -> bool:
     return full_stop
 
 
-def _rows(formula: Formula) -> list[_Row]:
-    """The rows of a display, without its environment, and with their tags set apart."""
-    tokens, layout = _without_big_brace(standardize(formula.tokens))
-    rows, index, matrices = [_Row()], 0, 0
-    boxes: list[int] = []  # where braces around whole statements close
-    while index < len(tokens):
-        text = tokens[index].text
-        index += 1
-        aligns = DISPLAYS.fullmatch(text) or (layout and text.endswith(layout))
-        if aligns:
-            if (
-                text.startswith(r"\begin")
-                and re.search("at|IEEE|empheq|array}", text)
-                and "eqn" not in text[7:10]
-            ):
-                takes_argument = index < len(tokens) and tokens[index].text == "{"
-                if takes_argument and not re.search("equation|gather|math", text):
-                    index = argument_end(tokens, index)
-        elif text in (r"\tag", r"\label", r"\eqno", r"\intertext", r"\shortintertext"):
-            index += index < len(tokens) and tokens[index].text == "*"
-            start, index = index, len(tokens) if text == r"\eqno" else argument_end(tokens, index)
-            if text == r"\label":
-                rows[-1].label = plain(tokens[start:index])
-            elif not text.endswith("text"):
-                rows[-1].tag = plain(tokens[start:index]).strip("()")
-        elif text == "{" and not matrices and _holds_statements(tokens, index - 1):
-            boxes.append(argument_end(tokens, index - 1))
-            kept = rows[-1].tokens
-            if len(kept) > 3 and kept[-1].text == "}":  # the colour of \textcolor{red}{...}
-                del kept[max(i for i, t in enumerate(kept) if "color" in t.text) :]
-            elif kept and _DRESSING.fullmatch(kept[-1].text):
-                kept.pop()
-        elif text in _ROW_ENDS and not matrices:
-            index += index < len(tokens) and tokens[index].text == "*"
-            if re.match(r"\[-?[\d.]+[a-z]{2}\]", plain(tokens[index : index + 10])):
-                index = argument_end(tokens, index, "[", "]")
-            if any(token.text not in SPACES for token in rows[-1].tokens):
-                rows.append(_Row())
-        elif text not in _UNSEEN and index not in boxes:
-            matrices += text.startswith(r"\begin{") - text.startswith(r"\end{")
-            rows[-1].tokens.append(tokens[index - 1])
-    for row in rows:
-        _take_typed_tag(row)
-    # A row without a tag of its own belongs to the next tagged row, or else to the last one.
-    tags = [row.tag or row.label for row in rows]
-    for position, row in enumerate(rows):
-        row.tag = next(filter(None, [*tags[position:], *tags[::-1]]), None)
-    return rows
-
-
-def _without_big_brace(tokens: list[Token]) -> tuple[list[Token], str]:
-    """Drop the brace around a system of equations, and name any array that only aligns them."""
-    edges = [i for i, token in enumerate(tokens) if token.text.startswith((r"\begin{", r"\end{"))]
-    for index in edges:
-        before = [token.text for token in tokens[:index] if not DISPLAYS.fullmatch(token.text)]
-        if set(before) - SPACES - SIZES - {r"\{", ".", PARAGRAPH}:
-            break
-        name = tokens[index].text.partition("{")[2]
-        if r"\{" in before or name in ("array}", "cases}"):
-            ends = [i for i in edges if tokens[i].text == rf"\end{{{name}"]
-            last = ends[-1] + 1 if ends else len(tokens)
-            rest = [token for token in tokens[last:] if token.text not in (r"\right", ".")]
-            return [*tokens[index:last], *rest], "{" + name
-    return tokens, ""
-
-
-def _holds_statements(tokens: Sequence[Token], start: int) -> bool:
-    """Tell whether a pair of braces only boxes or styles a relation, as in \\boxed{a = b}."""
-    before = [token.text for token in tokens[max(0, start - 12) : start]] or [""]
-    if before[-1] == "}":
-        if not any("color" in text for text in before):
-            return False
-    elif before[-1] in ("_", "^") or before[-1][1:].isalpha():
-        if not (_DRESSING.fullmatch(before[-1]) or before[-1] in SPACES):
-            return False
-    inside = [token.text for token in tokens[start + 1 : argument_end(tokens, start) - 1]]
-    return any(text in ("=", r"\propto", r"\sim", "&") for text in _outermost(inside))
-
-
-def _take_typed_tag(row: _Row) -> None:
-    tail = row.tokens[-24:]
-    latex, spans = spell(tail)
-    typed = re.search(
-        r"(?:\\q?quad|\\[ ;]|&|~|\\hfill|\\[lc]?dots|\\hspace\{[^}]*\})\s*"
-        r"(?:\\text\{\s*)?\(([A-Z]?[\d.]+[a-z]?)\)\}?\s*$",
-        latex,
-    )
-    if typed:
-        row.tag = typed[1]
-        del row.tokens[-sum(start >= typed.start() for start, _ in spans) :]
-
-
 class _Cutter:
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -236,7 +128,7 @@ class _Cutter:
         # A symbol or a remark in the prose between two displays does not end their chain.
         if not self.adjacent:
             self.main = self.last_display if formula.display else None
-        for self.row_number, self.row in enumerate(_rows(formula), start=1):
+        for self.row_number, self.row in enumerate(rows_of(formula), start=1):
             visible = list(_visible(self.row.tokens))
             if visible:
                 self.current = self.main if self._continues(visible) else None
@@ -250,7 +142,7 @@ class _Cutter:
         if visible[0] in _RELATIONS or visible[0] in _STACKS or visible[:2] == [":", "="]:
             arrow = _RELATIONS.get(visible[0]) is Relation.TENDS
             return not (arrow and "=" in visible and "{" not in visible[:2])
-        related = any(text in _RELATIONS for text in _outermost(visible))
+        related = any(text in _RELATIONS for text in outermost(visible))
         last = list(_visible(self.main.sides[-1].tokens))
         if self.row_number == 1:
             adjacent = self.adjacent and self.main is self.chains[-1]
@@ -305,8 +197,8 @@ class _Cutter:
         return self.current
 
     def _append(self, token: Token) -> None:
-        opens = token.text in _OPENERS or token.text.startswith(r"\begin{")
-        closes = token.text in _CLOSERS or token.text.startswith(r"\end{")
+        opens = token.text in OPENERS or token.text.startswith(r"\begin{")
+        closes = token.text in CLOSERS or token.text.startswith(r"\end{")
         self.depth = max(0, self.depth + opens - closes)
         if self.depth > MAX_NESTING:
             raise self.source.refusal(
@@ -322,7 +214,7 @@ class _Cutter:
         """Tell the comma of "w | X, y ~ ..." from one between statements."""
         if text != "," or self.current is None or len(self.current.sides) > 1:
             return False
-        return sum(t in ("|", r"\mid", r"\vert") for t in _outermost(self._so_far())) % 2 == 1
+        return sum(t in ("|", r"\mid", r"\vert") for t in outermost(self._so_far())) % 2 == 1
 
     def _is_prose(self, tokens: list[Token], index: int) -> bool:
         end = argument_end(tokens, index + 1)
@@ -344,7 +236,7 @@ class _Cutter:
             return after
         if before[-1] in _OPERATORS or rest[0] in _RELATIONS or rest[0] in _OPERATORS:
             return after
-        if any(text in _RELATIONS for text in _outermost(rest)):
+        if any(text in _RELATIONS for text in outermost(rest)):
             self.current = None
         elif rest[0] in "([" and any(
             t in _RELATIONS or t in TEXTS or t in _BREAKS for t in rest[1:3]
@@ -366,14 +258,6 @@ def _visible(tokens: Sequence[Token]) -> Iterator[str]:
         elif text == "{" and index < len(tokens) and tokens[index].text == "}":
             index += 1
         elif text not in SPACES and text not in ("&", r"\displaystyle"):
-            yield text
-
-
-def _outermost(texts: Sequence[str]) -> Iterator[str]:
-    depth = 0
-    for text in texts:
-        depth = max(0, depth + (text in _OPENERS) - (text in _CLOSERS))
-        if depth == 0:
             yield text
 
 

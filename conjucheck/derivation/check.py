@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from conjucheck.derivation.blame import assign_blame
+from conjucheck.derivation.choice import best_reading
 from conjucheck.derivation.exemptions import exempt_parts
 from conjucheck.derivation.reading import Document, Reading
 from conjucheck.derivation.result import DerivationResult, Status, Step
-from conjucheck.derivation.rulings import best_reading
 from conjucheck.derivation.source import Source
 from conjucheck.derivation.statements import read_statements
 from conjucheck.derivation.steps import Writer
-from conjucheck.derivation.vocabulary import Survey, user_symbols
+from conjucheck.derivation.survey import Survey
+from conjucheck.derivation.vocabulary import user_symbols
 from conjucheck.errors import InputError, did_you_mean
 from conjucheck.notation import NOTATIONS
 from conjucheck.result import Blame, Finding, Verdict
@@ -90,9 +91,9 @@ def _verdict(steps: Sequence[Step], has_claim: bool) -> tuple[Verdict, str, str]
     exempt = sum(step.exempt for step in steps)
     wrong, ok = (sum(s.status is status for s in steps) for status in (Status.WRONG, Status.OK))
     unchecked = len(steps) - wrong - ok - exempt
-    counts = {"wrong": wrong, "ok": ok, "unchecked": unchecked, "exempted by the author": exempt}
+    counts = {"wrong": wrong, "unchecked": unchecked, "exempted by the author": exempt, "ok": ok}
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
-    summary = f"of {counted(len(steps), 'step')}, {tally}."
+    summary = f"{counted(len(steps), 'step')}: {tally}."
     if wrong:
         return Verdict.FAIL, summary, ""
     if unchecked:
@@ -103,7 +104,7 @@ def _verdict(steps: Sequence[Step], has_claim: bool) -> tuple[Verdict, str, str]
         return Verdict.INCONCLUSIVE, summary, advice
     if has_claim:
         return Verdict.PASS, summary, ""
-    summary = f"there is no claim to check{f'; {summary}' if steps else '.'}"
+    summary = "There is no claim to check" + (f" among {summary}" if steps else ".")
     return Verdict.INCONCLUSIVE, summary, "A claim is an equation in $...$ or in a display."
 
 

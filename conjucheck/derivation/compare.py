@@ -69,7 +69,7 @@ class Outcome:
     values: Sequence[tuple[Array, Array]] = ()  # of the two sides there
 
 
-def test(
+def examine(
     claim: Claim, sizes: Sequence[tuple[int, int]] = SIZES, attempts: int = _MAX_ATTEMPTS
 ) -> Outcome:
     """A claim holds if it does with one set of answers to its ambiguities, on every problem."""

@@ -1,7 +1,7 @@
 """Why a relation that fails on our problems need not be the author's error."""
 
 from conjucheck.derivation.chains import Relation
-from conjucheck.derivation.compare import Claim, Mode, Outcome, test
+from conjucheck.derivation.compare import Claim, Mode, Outcome, examine
 from conjucheck.derivation.links import Link
 from conjucheck.derivation.occasions import is_about_a_scale
 from conjucheck.derivation.reading import Reading
@@ -28,7 +28,7 @@ def excuse(link: Link, claim: Claim, outcome: Outcome) -> str:
     heads = {node.args[0].name for node in nodes if node.op == "call"}
     for node in nodes if not outcome.values else ():
         if node.op == "symbol" and node.name not in heads and not _is_index(node, nodes):
-            alone = test(Claim(node, node, claim.reading, claim.position, claim.assumptions))
+            alone = examine(Claim(node, node, claim.reading, claim.position, claim.assumptions))
             if isinstance(alone.obstacle, UnknownSymbol) and not node.name.sub:
                 return alone.reason
     return ""

@@ -164,9 +164,9 @@ def _transpose(scope: Scope, node: Node) -> Value:
     """x' is a second input, not a transpose, in a document that has k(x, x') or p(y' | x')."""
     base = node.args[0]
     primed = base.name._replace(sub="'")
-    if node.name.base and base.op == "symbol" and not base.name.sub:
-        if primed in scope.reading.survey.names:
-            return scope(replace(base, name=primed))
+    is_plain = base.op == "symbol" and not base.name.sub
+    if node.name.base and is_plain and primed in scope.reading.survey.names:
+        return scope(replace(base, name=primed))
     return algebra.transpose(scope(base))
 
 

@@ -93,7 +93,7 @@ def _joined(formulas: Iterable[Formula], source: Source) -> list[Formula]:
 
 
 def _placed(formula: Formula, source: Source) -> Formula:
-    """Count a formula as a display if it is alone on its line, and a bare $$x$$ in prose as none."""
+    """A formula alone on its line is a display, and a bare $$x$$ in prose is none."""
     before = source.text[source.line_span(formula.start)[0] : formula.start]
     after = source.text[formula.end : source.line_span(formula.end - 1)[1]]
     if not any(character.isalpha() for character in before + after):
@@ -130,7 +130,11 @@ def _closing(
 def _is_money(tokens: Sequence[Token], first: int, last: int) -> bool:
     """Tell "$5 and $x$" from "$5 x$": an amount has words after it and no relation."""
     text = spell(tokens[first:last])[0]
-    return bool(re.match(r"\d[\d.,]*[kKmM]?\W? [^=\\^_]*$", text)) and tokens[last].spaced
+    return (
+        bool(re.match(r"\d[\d.,]*[kKmM]?\W?( [^=\\^_]*)?$", text))
+        and tokens[last].spaced
+        and not tokens[first].spaced
+    )
 
 
 def _lines(tokens: Sequence[Token], source: Source) -> Iterator[list[Token]]:

@@ -8,7 +8,8 @@ from typing import Any
 import lark
 
 from conjucheck.derivation.context import disambiguate
-from conjucheck.derivation.lexer import Word, lex, standardize
+from conjucheck.derivation.lexer import Word, lex
+from conjucheck.derivation.spellings import standardize
 from conjucheck.derivation.tokens import Token, tokenize
 from conjucheck.derivation.tree import Name, Node, NotUnderstood, number, symbol
 

@@ -1,89 +1,34 @@
 """From TeX's tokens to the words of the grammar, whichever of the usual spellings was chosen."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from conjucheck.derivation.spellings import (
+    ACCENTS,
+    BOLD,
+    CONSTANT,
+    DOTS,
+    GREEK,
+    KINDS,
+    SCRIPT,
+    SILENT,
+    SILENT_WITH_ARGUMENT,
+    SIZES,
+    SWITCHES,
+    TEXTS,
+    WORD,
+    WORDS,
+    WRAPPERS,
+    canonical,
+    label,
+)
 from conjucheck.derivation.tokens import Token, argument_end, spell, tokenize
 from conjucheck.derivation.tree import Name, NotUnderstood
 
-
-def commands(names: str) -> frozenset[str]:
-    return frozenset(f"\\{name}" for name in names.split())
-
-
-SPACES = commands("quad qquad , ; : ! > enspace thinspace space medspace par hfill") | {"\\ ", "~"}
-SIZES = commands(
-    "big Big bigg Bigg bigl Bigl biggl Biggl bigr Bigr biggr Biggr bigm Bigm middle left right "
-    "mleft mright"
+_LABEL = re.compile(
+    r"(?:(\*|MAP|MLE?|O?LS|[Rr]idge|new|test|post|prior)|\((-?[a-zN](?:[+-]1)?|\d)\))(T|\\top|2)?"
 )
-TEXTS = commands("text textrm textnormal textup textit textsf textbf mbox hbox emph")
-GREEK = commands(
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega ell"
-)
-DOTS = commands("dots ldots cdots vdots ddots dotsc dotsb")
-
-_SILENT = SPACES | commands(
-    "displaystyle textstyle scriptstyle limits nolimits small large Large footnotesize scriptsize "
-    "normalsize tiny strut mathstrut allowbreak relax xspace protect boldmath"
-)
-_SILENT_WITH_ARGUMENT = commands("hspace vspace phantom vphantom hphantom color mspace")
-_BOLD = commands(
-    "mathbf boldsymbol bm pmb bold vec mathbfit symbf symbfit textbf underline vb mathsfbf bs "
-    "overrightarrow"
-)
-_SCRIPT = commands("mathcal mathscr mathfrak")
-_WRAPPERS = TEXTS | commands(
-    "mathrm mathsf mathit mathtt mathnormal operatorname mathop mathbin mathord ensuremath boxed "
-    "smash mathclap lefteqn cancel bcancel xcancel underbrace overbrace textcolor shoveleft "
-    "shoveright"
-)
-_SWITCHES = {r"\bf": "bold", r"\cal": "script"} | dict.fromkeys(commands("rm sf it tt mit"), "")
-_ACCENTS = {r"\overline": r"\bar", r"\widehat": r"\hat", r"\widetilde": r"\tilde"} | {
-    accent: accent for accent in commands("bar hat tilde check")
-}
-_SYNONYMS = {
-    r"\lbrack": "[", r"\rbrack": "]", r"\lbrace": r"\{", r"\rbrace": r"\}", r"\lparen": "(",
-    r"\rparen": ")", r"\vert": "|", r"\Vert": r"\|", r"\parallel": r"\|", r"\ast": "*",
-    r"\star": "*", r"\intercal": r"\top", r"\dfrac": r"\frac", r"\tfrac": r"\frac",
-    r"\cfrac": r"\frac", r"\nicefrac": r"\frac", r"\rightarrow": r"\to", r"\downarrow": r"\to",
-    r"\setminus": "-", r"\backslash": "-", r"\neg": "-", r"\iint": r"\int", r"\dd": "d",
-    r"\N": "N", r"\E": "E", r"\T": r"\top", r"\transpose": r"\top",
-}  # fmt: skip
-_UNICODE = {
-    "−": "-", "–": "-", "×": r"\times", "·": r"\cdot", "⋅": r"\cdot", "∝": r"\propto",
-    "∼": r"\sim", "≈": r"\approx", "≡": r"\equiv", "∈": r"\in", "→": r"\to", "⇒": r"\Rightarrow",
-    "∑": r"\sum", "∏": r"\prod", "∫": r"\int", "∞": r"\infty", "∇": r"\nabla", "∂": r"\partial",
-    "‖": r"\|", "∣": r"\mid", "⊤": r"\top", "ᵀ": "^T", "′": "'", "’": "'", "…": r"\dots",
-    "√": r"\sqrt", "∗": "*", "≤": r"\le", "≥": r"\ge", "𝒩": r"\mathcal N", "ℝ": r"\mathbb R",
-    "²": "^2", "⁻¹": "^{-1}", "₀": "_0", "ₙ": "_n", "。": ".", "、": ",",
-}  # fmt: skip
-_FUNCTIONS = {
-    "ln": "ln", "log": "ln", "exp": "exp", "det": "det", "tr": "trace", "Tr": "trace",
-    "trace": "trace", "diag": "diag",
-}  # fmt: skip
-_WORDS = (
-    {word: ("FUNCTION", op) for word, op in _FUNCTIONS.items()}
-    | {word: ("BIG", word) for word in ("argmax", "argmin", "max", "min", "lim")}
-    | {word: ("MOMENT", "covariance") for word in ("Var", "var", "Cov", "cov")}
-    | {word: ("NORMAL", "") for word in ("Normal", "normal", "MVN", "Gaussian", "Gauss")}
-    | {"Pr": ("DENSITY", ""), "arg": ("ARG", ""), "Id": ("SYMBOL", "I")}
-)
-CONSTANT = re.compile(
-    r"(?i)const(?:ante?s?|s)?|cste?|cte|konst(?:ante?)?|costante|定数項?|常数项?|常數|상수"
-)
-_WORD = re.compile("|".join([f"(?i:{CONSTANT.pattern[4:]})", *sorted(_WORDS, key=len)[::-1]]))
-_KINDS = {
-    "+": "SIGN", "-": "SIGN", "(": "OPEN", "[": "OPEN", r"\{": "OPEN", ")": "CLOSE", "]": "CLOSE",
-    r"\}": "CLOSE", ",": "COMMA", ";": "GIVEN", r"\mid": "BAR", "|": "BAR", r"\|": "BARS",
-    r"\lvert": "LBAR", r"\rvert": "RBAR", r"\lVert": "LBARS", r"\rVert": "RBARS", "/": "SLASH",
-    r"\cdot": "TIMES", r"\times": "TIMES", "*": "TIMES", "'": "PRIME", r"\prime": "PRIME",
-    r"\top": "PRIME", r"\infty": "INFINITY", "=": "RELATION", r"\to": "RELATION",
-    r"\in": "RELATION", r"\sum": "BIG", r"\prod": "BIG", r"\int": "BIG", r"\nabla": "BIG",
-    r"\partial": "PARTIAL", r"\langle": "LANGLE", r"\rangle": "RANGLE", r"\over": "OVER",
-}  # fmt: skip
 
 
 class Word(NamedTuple):
@@ -95,49 +40,14 @@ class Word(NamedTuple):
     bold: bool = False
 
 
-def standardize(tokens: Sequence[Token]) -> list[Token]:
-    """Replace characters typed as themselves, such as Greek letters, by their commands."""
-    result: list[Token] = []
-    for index, token in enumerate(tokens):
-        if token.text.isascii():
-            result.append(token)
-        elif token.text != "¹" or tokens[index - 1].text != "⁻":
-            latex = _from_unicode("⁻¹" if token.text == "⁻" else token.text)
-            result += [token._replace(text=part.text) for part in tokenize(latex)]
-    return result
-
-
-def _from_unicode(character: str) -> str:
-    if character in _UNICODE:
-        return _UNICODE[character]
-    usual = unicodedata.normalize("NFKC", character)
-    greek = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(usual[0], ""))
-    if not greek:
-        return usual.replace("%", "")
-    letter = greek[2].lower().replace("lamda", "lambda")
-    return "\\" + (letter.title() if greek[1] == "CAPITAL" else letter)
-
-
 def lex(tokens: Sequence[Token]) -> tuple[str, list[Word]]:
     """Return the side's LaTeX, and its words."""
     latex, spans = spell(tokens)
     placed = [
-        Token(_canonical(token.text), *span, token.spaced)
+        Token(canonical(token.text), *span, token.spaced)
         for token, span in zip(tokens, spans, strict=True)
     ]
     return latex, _Lexer(placed, "").run()
-
-
-def _canonical(text: str) -> str:
-    if text.startswith((r"\var", r"\up")) and (greek := re.sub("var|up", "", text)) in GREEK:
-        return greek
-    return _SYNONYMS.get(text, text)
-
-
-def label(tokens: Sequence[Token]) -> str:
-    """A subscript as plain characters: "MAP" for {\\rm MAP}, "n-1" for {n - 1}."""
-    dropped = _SILENT | _WRAPPERS | _BOLD | _SCRIPT | SIZES | {"{", "}", *_SWITCHES}
-    return "".join(token.text for token in tokens if token.text not in dropped)
 
 
 class _Lexer:
@@ -164,7 +74,7 @@ class _Lexer:
 
     def _argument(self) -> Sequence[Token]:
         """The next group's content, or the next token with any argument of its own."""
-        while self._peek() in _SILENT:
+        while self._peek() in SILENT:
             self.index += 1
         start, first = self.index, self._peek()
         if not first:
@@ -174,9 +84,14 @@ class _Lexer:
             if self.tokens[self.index - 1].text != "}":
                 raise NotUnderstood("a } is missing")
             return self.tokens[start + 1 : self.index - 1]
-        if first in _WRAPPERS or first in _BOLD or first in _SCRIPT or first in _ACCENTS:
-            self._argument()
-        elif first in _SWITCHES or (first == "-" and self._peek() == "1"):
+        if (
+            first in WRAPPERS
+            or first in BOLD
+            or first in SCRIPT
+            or first in ACCENTS
+            or first in SWITCHES
+            or (first == "-" and self._peek() == "1")
+        ):
             self._argument()
         return self.tokens[start : self.index]
 
@@ -195,12 +110,12 @@ class _Lexer:
 
     def _read(self, token: Token) -> None:
         text = token.text
-        if text in _SILENT or text == "&":
+        if text in SILENT or text == "&":
             return
-        if text in _SILENT_WITH_ARGUMENT:
+        if text in SILENT_WITH_ARGUMENT:
             self._argument()
-        elif text in _SWITCHES:
-            self.style = _SWITCHES[text]
+        elif text in SWITCHES:
+            self.style = SWITCHES[text]
         elif text in SIZES:
             self._sized(token)
         elif text == "{":
@@ -211,15 +126,15 @@ class _Lexer:
                 self._braced(words, token.start)
             else:
                 self._splice(words, token.start)
-        elif text in _BOLD or text in _SCRIPT or text in _WRAPPERS:
+        elif text in BOLD or text in SCRIPT or text in WRAPPERS:
             self._wrapper(token)
         elif text in (r"\mathbb", r"\Bbb", r"\mathbbm", r"\mathds"):
             self._blackboard(label(self._argument()), token)
-        elif text in _ACCENTS:
+        elif text in ACCENTS:
             first, *rest = self._inner(self._argument()) or [Word("", "", 0, 0)]
             if first.kind != "SYMBOL" or (rest and rest[0].kind != "SUP"):
                 raise NotUnderstood(f"{text} stands over more than one symbol")
-            accented = first._replace(name=first.name._replace(accent=_ACCENTS[text]))
+            accented = first._replace(name=first.name._replace(accent=ACCENTS[text]))
             self._splice([accented, *rest], token.start)
         elif text == "_":
             self._subscript(self._argument(), token)
@@ -239,17 +154,17 @@ class _Lexer:
             self._emit(f"L{bars}", text, token)
             self.words += self._inner(self._argument())
             self._emit(f"R{bars}", text, self.tokens[self.index - 1])
-        elif text in _KINDS:
+        elif text in KINDS:
             if text == "|" and self._peek() == "|" and not self.tokens[self.index].spaced:
                 self.index += 1
                 self._emit("BARS", "||", token)
             else:
-                self._emit(_KINDS[text], text, token)
+                self._emit(KINDS[text], text, token)
         elif text in "0123456789" or (text == "." and self._peek().isdecimal()):
             self._number(token)
         elif text in GREEK:
             self._emit("SYMBOL", text, token)
-        elif text[1:] in _WORDS and text[0] == "\\":
+        elif text[1:] in WORDS and text[0] == "\\":
             self._word(text[1:], token)
         elif text.isalpha():
             self._letters(token)
@@ -276,10 +191,10 @@ class _Lexer:
             self.index += 1
         elif sided and following in ("|", r"\|"):
             self.index += 1
-            self._emit(side + _KINDS[following], following, token)
-        elif following in _KINDS:
+            self._emit(side + KINDS[following], following, token)
+        elif following in KINDS:
             self.index += 1
-            self._emit(_KINDS[following], following, token)
+            self._emit(KINDS[following], following, token)
 
     def _wrapper(self, token: Token) -> None:
         if self._peek() == "*":
@@ -290,9 +205,9 @@ class _Lexer:
         if token.text in TEXTS and CONSTANT.match(label(content)):
             self._emit("CONST", "const", token)
             return
-        style = "bold" if token.text in _BOLD else "script" if token.text in _SCRIPT else None
+        style = "bold" if token.text in BOLD else "script" if token.text in SCRIPT else None
         words = self._inner(content, style)
-        upright = token.text in TEXTS - _BOLD or token.text == r"\operatorname"
+        upright = token.text in TEXTS - BOLD or token.text == r"\operatorname"
         if upright and len(words) > 1 and all(word.kind == "SYMBOL" for word in words):
             self._emit("SYMBOL", rf"\text{{{label(content)}}}", token)
             return
@@ -323,7 +238,7 @@ class _Lexer:
             if following.spaced or not following.text.isalpha():
                 break
             run += following.text
-        if word := _WORD.match(run):
+        if word := WORD.match(run):
             self.index += word.end() - 1
             self._word(word[0], token)
         elif not token.text.isascii():
@@ -335,7 +250,7 @@ class _Lexer:
             self._emit("SYMBOL", token.text, token)
 
     def _word(self, word: str, token: Token) -> None:
-        self._emit(*_WORDS.get(word, ("CONST", "const")), token)
+        self._emit(*WORDS.get(word, ("CONST", "const")), token)
 
     def _owner(self) -> int:
         """The position of the word that a script belongs to, past any script it has already."""
@@ -398,8 +313,3 @@ class _Lexer:
             self._braced(self._inner(tokenize("-1") if inverse_transpose else script), token.start)
             if inverse_transpose:
                 self._emit("PRIME", r"\top", token)
-
-
-_LABEL = re.compile(
-    r"(?:(\*|MAP|MLE?|O?LS|[Rr]idge|new|test|post|prior)|\((-?[a-zN](?:[+-]1)?|\d)\))(T|\\top|2)?"
-)

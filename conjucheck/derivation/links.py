@@ -47,7 +47,7 @@ def hides_a_relation(statement: Statement) -> bool:
 
 
 def is_aside(link: Link, reading: Reading) -> bool:
-    """Tell what is no claim: a set, a listing, a setting such as N = 10, a condition such as a > 0."""
+    """Tell what is no claim: a set, a listing, a setting (N = 10), a condition (a > 0)."""
     statement, left, right = link.statement, link.before, link.part
     relations = [statement.relation(index) for index in range(link.index + 1)]
     if Relation.MEMBER in relations:

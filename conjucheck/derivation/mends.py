@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import pairwise
 
 from conjucheck.derivation.statements import Part, constant_value
 from conjucheck.derivation.tree import Name, Node, number
@@ -60,6 +61,8 @@ def _places(parent: Node, node: Node) -> Iterator[tuple[Node, Node]]:
     if node.span[0] < node.span[1] and node.op not in ("times", "items"):
         yield parent, node
     inner = {"call": node.args[1:], "derivative": node.args[:1], "integral": node.args[:1]}
+    if node.op == "power" and constant_value(node.args[1]) == -1:
+        inner["power"] = node.args[:1]
     for argument in inner.get(node.op, node.args):
         yield from _places(node, argument)
 
@@ -172,9 +175,8 @@ def _powers(place: _Place) -> _Edits:
     node = place.node
     if node.op == "power" and constant_value(node.args[1]) in (2, -2, 0.5):
         yield "remove a power", node.args[0], place.text(node.args[0])
-    elif node.op in ("symbol", "norm", "bars", "group") and place.parent.op != "power":
-        if not node.name.base == "{":
-            yield "add a square", Node("power", (node, number(2))), place.with_script("2")
+    elif place.parent.op != "power" and (place.is_factor or node.op in ("norm", "bars")):
+        yield "add a square", Node("power", (node, number(2))), place.with_script("2")
 
 
 def _swaps(place: _Place) -> _Edits:
@@ -183,10 +185,11 @@ def _swaps(place: _Place) -> _Edits:
         for name in place.swaps:
             if name != node.name:
                 yield "change a symbol", replace(node, name=name), f"{{{name}}}"
-    if node.op == "product" and len(node.args) == 2:
-        first, second = node.args
-        swapped = replace(node, args=(second, first))
-        yield "exchange two factors", swapped, f"{place.text(second)} {place.text(first)}"
+    factors = [n for n in node.args if n.op != "times"] if node.op == "product" else []
+    for first, second in pairwise(factors):
+        swapped = [second if n is first else first if n is second else n for n in node.args]
+        latex = " ".join(map(place.text, swapped))
+        yield "exchange two factors", replace(node, args=tuple(swapped)), latex
 
 
 def _removals(place: _Place) -> _Edits:

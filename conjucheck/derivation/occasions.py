@@ -6,6 +6,7 @@ A w = b holds at the optimum, m_N = w_ML "as alpha -> 0", and ln p proportional 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,9 +20,9 @@ from conjucheck.derivation.links import Link
 from conjucheck.derivation.statements import Head, Statement, constant_value
 from conjucheck.derivation.tokens import spell
 from conjucheck.derivation.tree import Name, Node, NotUnderstood, quantity
+from conjucheck.derivation.vocabulary import SCALES
 from conjucheck.derivation.world import at_evidence_maximum, generic
 
-SCALES = {"alpha", "beta", "noise_sd", "noise_variance", "prior_sd", "ridge"}
 _NEARBY = 6  # statements, lone symbols included
 
 
@@ -48,10 +49,10 @@ def _logarithms(claim: Claim, link: Link) -> Iterator[Occasion]:
     if claim.mode is Mode.EQUAL and any(b and "const" in b.body.ops for b in bindings):
         remark = "up to the constant in the definition that it uses"
         yield Occasion(replace(claim, mode=Mode.TERM, variables=("w",)), remark)
-    if claim.mode is Mode.FACTOR and not {"exp"} & (claim.left.ops | claim.right.ops):
-        if any("ln" in tree.ops for tree in link.statement.trees):
-            remark = r"\propto between logarithms is read as equality up to a constant term"
-            yield Occasion(replace(claim, mode=Mode.TERM), remark)
+    has_logarithm = any("ln" in tree.ops for tree in link.statement.trees)
+    if claim.mode is Mode.FACTOR and has_logarithm and "exp" not in claim.right.ops:
+        remark = r"\propto between logarithms is read as equality up to a constant term"
+        yield Occasion(replace(claim, mode=Mode.TERM), remark)
     if claim.mode is not Mode.EQUAL and link.relation is Relation.PROPORTIONAL:
         remark = "it holds only up to both a positive factor and a constant term"
         yield Occasion(replace(claim, mode=Mode.AFFINE), remark, settles=False)
@@ -67,12 +68,13 @@ def is_stationarity(link: Link) -> bool:
     return not any(a.name.accent or a.name.sub for c in calls for a in c.args[1:])
 
 
-def _last_gradient(claim: Claim) -> Node | None:
+def _last_gradient(claim: Claim) -> list[Node]:
+    """The latest first derivative, followed by what the author made of it."""
     for statement in claim.reading.survey.statements[claim.position :: -1]:
-        for tree in statement.trees:
-            if tree.bare.op == "derivative" and tree.bare.args[2].op == "none":
-                return tree.bare
-    return None
+        sides = [tree.bare for tree in statement.trees if not tree.is_zero]
+        if sides and sides[0].op == "derivative" and sides[0].args[2].op == "none":
+            return sides
+    return []
 
 
 def _optima(claim: Claim, link: Link) -> Iterator[Occasion]:
@@ -81,7 +83,8 @@ def _optima(claim: Claim, link: Link) -> Iterator[Occasion]:
         s.ops & {"density", "normal", "derivative"} for s in sides
     ):
         return
-    gradient = _last_gradient(claim)
+    gradients = _last_gradient(claim)
+    gradient = gradients[0] if gradients else None
     by_scale = gradient is not None and bool(_keys(claim, gradient.args[1]) & SCALES)
     if (by_scale or is_about_a_scale(claim)) and claim.assumptions.isotropic:
         at_maximum = replace(claim, prepare=lambda s: s.on(at_evidence_maximum(s.world)))
@@ -102,12 +105,16 @@ def _optima(claim: Claim, link: Link) -> Iterator[Occasion]:
 
         return replace(claim, prepare=prepare)
 
+    points = {"m_N": "posterior mean", "w_ML": "least-squares estimate"}
     if gradient and not by_scale:
-        yield Occasion(at(lambda s: _root(s, gradient)), "it holds where the gradient is zero")
-    else:
-        for key, name in (("m_N", "posterior mean"), ("w_ML", "least-squares estimate")):
-            point = at(lambda s, key=key: s.array(quantity(key)))  # type: ignore[misc]
-            yield Occasion(point, f"it holds where {words.weight} is the {name}")
+        yield Occasion(at(partial(_root, gradient)), "it holds where the gradient is zero")
+        del points["w_ML"]
+    for key, name in points.items():
+        point = partial(Scope.array, node=quantity(key))
+        yield Occasion(at(point), f"it holds where {words.weight} is the {name}")
+    if gradient and not by_scale:
+        remark = "it follows from the gradient as that was written, but not from the true one"
+        yield Occasion(at(partial(_root, gradients[-1])), remark, settles=False)
 
 
 def is_about_a_scale(claim: Claim) -> bool:
@@ -116,7 +123,7 @@ def is_about_a_scale(claim: Claim) -> bool:
     return bool(left & SCALES) and left <= SCALES | {"rows", "weights"} and bool(right - SCALES)
 
 
-def _root(scope: Scope, gradient: Node) -> Array:
+def _root(gradient: Node, scope: Scope) -> Array:
     dim = scope.world.dim
     points = [np.zeros((dim, 1)), *np.eye(dim)[:, :, None]]
     origin, *others = (scope.on(scope.world.at(w)).array(gradient).reshape(-1, 1) for w in points)
@@ -202,9 +209,10 @@ def _settings(claim: Claim, link: Link) -> Iterator[Occasion]:
 def _from_the_head(claim: Claim, link: Link) -> Iterator[Occasion]:
     """In "a \\propto b = c", as rows of one display, the = may well be said of a."""
     head = claim.reading.trees.get(link.statement.parts[0])
-    if head and claim.mode is Mode.EQUAL and link.part.side.row > link.before.side.row:
-        if link.index > 1 and link.statement.relation(link.index - 1) is Relation.PROPORTIONAL:
-            yield Occasion(replace(claim, left=head), "it is read as equal to the first side")
+    is_new_row = link.part.side.row > link.before.side.row
+    follows_propto = link.before.side.relation is Relation.PROPORTIONAL
+    if head and claim.mode is Mode.EQUAL and is_new_row and follows_propto:
+        yield Occasion(replace(claim, left=head), "it is read as equal to the first side")
 
 
 def beyond_assumptions(claim: Claim, link: Link) -> Claim | None:
@@ -223,10 +231,10 @@ def beyond_assumptions(claim: Claim, link: Link) -> Claim | None:
 
 def _noise_free(claim: Claim, link: Link) -> Iterator[Occasion]:
     left = claim.left.bare
-    if left.op == "symbol" and left.name.base == "y" and "w" in _keys(claim, claim.right):
-        if not any(name.base == r"\epsilon" for name in claim.right.names):
-            latent = replace(left, name=left.name._replace(base="f"))
-            yield Occasion(replace(claim, left=latent), f"{left.name} is read as free of noise")
+    has_noise = any(name.base == r"\epsilon" for name in claim.right.names)
+    if left.name.base == "y" and "w" in _keys(claim, claim.right) and not has_noise:
+        latent = replace(left, name=left.name._replace(base="f"))
+        yield Occasion(replace(claim, left=latent), f"{left.name} is read as free of noise")
 
 
 def as_general_identity(claim: Claim) -> Iterator[Occasion]:
@@ -238,7 +246,9 @@ def as_general_identity(claim: Claim) -> Iterator[Occasion]:
         return
     if not claim.left.names & claim.right.names:
         return
-    has_matrices = any(map(_is_capital, names)) or "transpose" in claim.left.ops | claim.right.ops
+    has_matrices = (
+        any(name.is_capital for name in names) or "transpose" in claim.left.ops | claim.right.ops
+    )
     powers = [node.args[1] for side in sides for node in side.walk() if node.op == "power"]
     sizes = {name for exponent in powers for name in exponent.names}
     for symmetric in (False, True):
@@ -257,11 +267,7 @@ def as_general_identity(claim: Claim) -> Iterator[Occasion]:
         yield Occasion(replace(claim, prepare=prepare), remark)
 
 
-def _is_capital(name: Name) -> bool:
-    return name.base.lstrip("\\")[0].isupper()
-
-
 def _shape(name: Name, dim: int) -> tuple[int, int]:
-    if _is_capital(name):
+    if name.is_capital:
         return dim, dim
     return (1, 1) if name.base.startswith("\\") and name.base != r"\mu" else (dim, 1)

@@ -1,4 +1,4 @@
-"""p(a | b), N(x | m, S), E[a | b] and Cov[a | b]. All of the model's variables are jointly normal."""
+"""p(a | b), N(x | m, S), E[a | b] and Cov[a | b]. The model's variables are jointly normal."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def conditions(scope: Scope, items: Node) -> Conditions:
             rows.update(found.rows)
         elif found:
             weights = True
-        elif key in ("m_N", "S_N", "after") and not item.name.base == scope.reading.words.weight:
+        elif key in ("m_N", "S_N", "after") and item.name.base != scope.reading.words.weight:
             rows.update(
                 symbols.rows(scope, item, cumulative=True) if key == "after" else scope.world.rows
             )
@@ -190,7 +190,7 @@ def _density(scope: Scope, node: Node) -> Value:
 
 
 def _moment(scope: Scope, node: Node) -> Value:
-    """E[g | b] and Cov[g | b]. With no b, it is over the prior, the posterior or the noise alone."""
+    """E[g | b] and Cov[g | b]. With no b, over the prior, the posterior or the noise alone."""
     world, items = scope.world, node.args[0].args
     if len(items) > (1 if node.op == "expectation" else 2):
         raise NotUnderstood("an expectation is of one expression")

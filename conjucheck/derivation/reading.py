@@ -15,9 +15,10 @@ from conjucheck.derivation.assumptions import Assumptions, Change, timeline
 from conjucheck.derivation.chains import Relation
 from conjucheck.derivation.rewriting import as_density, with_constants
 from conjucheck.derivation.source import Source
-from conjucheck.derivation.statements import Head, Part, Statement, constant_value
+from conjucheck.derivation.statements import Head, Part, Statement
+from conjucheck.derivation.survey import Survey
 from conjucheck.derivation.tree import Name, Node, quantity
-from conjucheck.derivation.vocabulary import INDEX, Choices, Survey, Vocabulary
+from conjucheck.derivation.vocabulary import INDEX, Choices, Vocabulary
 
 _EQUALITIES = (Relation.EQUAL, Relation.DEFINED)
 _NOISE = {"beta", "noise_sd", "noise_variance"}
@@ -183,12 +184,14 @@ class Reading:
         if indexed and self.choices.pick("per row", (True, False), indexed):
             self.changes.append(Change(statement, part, noise="per row"))
         elif matrices := self._matrices(cov):
-            equation = self.survey.equations.get(matrices[0])
-            diagonal = equation and any(p.is_listing or "diag" in p.latex for p in equation.parts)
-            self.changes.append(
-                Change(statement, part, noise="per row" if diagonal else "correlated")
-            )
             self._bind(statement, part, cov, quantity("noise_cov"), "noise_cov")
+            if self.key(matrices[0], statement.position) == "noise_cov":
+                equation = self.survey.equations.get(matrices[0])
+                sides = equation.parts if equation else ()
+                diagonal = any(side.is_listing or "diag" in side.latex for side in sides)
+                self.changes.append(
+                    Change(statement, part, noise="per row" if diagonal else "correlated")
+                )
         else:
             self.changes.append(Change(statement, part, noise="equal"))
             self._bind(statement, part, cov, quantity("noise_variance"), "noise_variance")
@@ -215,7 +218,7 @@ class Reading:
 
     def _matrices(self, tree: Node) -> list[Name]:
         names = sorted(tree.names)
-        return [n for n in names if n.base.lstrip("\\")[0].isupper() and n.base not in ("I", "N")]
+        return [n for n in names if n.is_capital and n.base not in ("I", "N")]
 
     def _bind(self, statement: Statement, part: Part, tree: Node, value: Node, key: str) -> None:
         """Give the one symbol of `tree` that has no meaning yet the one that makes it `value`."""
@@ -233,6 +236,14 @@ class Reading:
         equation = self.survey.equations.get(name)
         defined = bool(equation and equation.position < position) and key in ("", "m_N", "S_N")
         fresh = self.is_guess(name) or not self.knows(name)
+        if any(binding.part is part for binding in self.bindings.get(name, ())):
+            return
+        if (
+            equation
+            and key in ("noise_cov", "S0")
+            and self.words.designs & {n.base for n in equation.names}
+        ):
+            fresh = False  # what is made of the data is rarely a prior or the noise
         usual = fresh and (not defined or bool(head and head.exponent > 0))
         if self.choices.pick(("declared", part, name), (usual, not usual), [name]):
             body = head.solved(value) if head else Node("solution", (tree, value), name)
@@ -240,7 +251,7 @@ class Reading:
             self.bindings[name].append(Binding(name, body, statement, part, parameters, True, key))
 
     def _may_mean(self, name: Name, key: str) -> bool:
-        """An author may rescale or invert a symbol of the table, but not change what it is about."""
+        """An author may rescale or invert a symbol of the table, but not change its subject."""
         usual = "" if self.is_guess(name) else self.words.keys.get(name, "")
         if (
             name in self.words.mapped
@@ -308,21 +319,16 @@ class Reading:
 
     def _assume(self, statement: Statement, left: Part, right: Part) -> bool:
         """Take m_0 = 0, S_0 = I / alpha and the like as assumptions."""
-        head, value = Head.of(self.trees.get(left)), self.trees.get(right)
-        position = statement.position
-        key = self.key(head.name, position) if head else ""
-        if (
-            key == "m0"
-            and right.is_listing
-            and not re.search(r"[1-9]|(?<![\\a-z{])[a-z]", right.latex)
-        ):
-            self.changes.append(Change(statement, right, zero_mean=True))
-        if value is None or right.is_listing:
+        head, position = Head.of(self.trees.get(left)), statement.position
+        if head is None:
             return False
+        key, value = self.key(head.name, position), self.trees.get(right, Node("none"))
         spherical = any(name.base == "I" for name in value.names) and not self._matrices(value)
-        if key == "m0" and constant_value(value) == 0:
+        g_prior = not self.is_guess(head.name) and self._is_g_prior(value, position)
+        zeros = right.is_listing and not re.search(r"[1-9]|(?<![\\a-z{])[a-z]", right.latex)
+        if key == "m0" and (zeros or value.is_zero):
             self.changes.append(Change(statement, right, zero_mean=True))
-        elif key in _PRIOR - {"m0"} and (spherical or self._is_g_prior(value, position)):
+        elif key in _PRIOR - {"m0"} and (spherical or g_prior):
             self.changes.append(self._declare_prior_cov(statement, right, value, self.trees[left]))
         elif key == "noise_cov" and spherical:
             self.changes.append(Change(statement, right, noise="equal"))

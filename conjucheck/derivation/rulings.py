@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from conjucheck.derivation.chains import Relation
-from conjucheck.derivation.compare import Claim, Mode, Outcome, Unvarying, test
+from conjucheck.derivation.compare import Claim, Outcome, Unvarying, examine
 from conjucheck.derivation.doubts import doubt, excuse
 from conjucheck.derivation.links import (
     Link,
@@ -24,12 +24,12 @@ from conjucheck.derivation.occasions import (
     is_stationarity,
     occasions,
 )
-from conjucheck.derivation.reading import Binding, Document, Reading
+from conjucheck.derivation.reading import Binding, Reading
 from conjucheck.derivation.statements import Statement
 from conjucheck.derivation.tree import Meaningless
 from conjucheck.derivation.world import SIZES
 
-_MAX_READINGS = 60
+_PLAIN = ("quantity", "mean of", "cov of")  # a symbol declared as it is, not scaled or inverted
 
 type Sizes = Sequence[tuple[int, int]]
 
@@ -85,7 +85,11 @@ def _walk(reading: Reading, statement: Statement, sizes: Sizes) -> Iterable[Ruli
             yield Ruling(link, Kind.DEFINES)
             sound = index
             continue
-        if is_aside(link, reading) or is_stationarity(link):
+        if reading.premises.get(link.part) == "assumption":
+            if link.part.is_listing or link.part.latex == "0":
+                yield Ruling(link, Kind.HOLDS)
+                continue
+        elif is_aside(link, reading) or is_stationarity(link):
             continue
         ruling = _judge(link, index - 1, reading, sizes)
         previous_has_no_value = _fault_is_on_the_left(ruling, reading)
@@ -147,9 +151,9 @@ def _judge(link: Link, origin: int, reading: Reading, sizes: Sizes) -> Ruling:
 
     tried = []
     for claim in candidates:
-        outcome = test(claim, sizes)
+        outcome = examine(claim, sizes)
         if outcome.holds and (not tried or _every_term_varies(claim, sizes)):
-            if (general := beyond_assumptions(claim, link)) and not test(general, sizes).holds:
+            if (general := beyond_assumptions(claim, link)) and not examine(general, sizes).holds:
                 remark = "it holds only for the zero prior mean that an earlier section assumed"
                 return Ruling(link, Kind.UNCHECKED, remark, claim, outcome, origin)
             return Ruling(link, Kind.HOLDS, remark, claim, outcome, origin)
@@ -158,7 +162,7 @@ def _judge(link: Link, origin: int, reading: Reading, sizes: Sizes) -> Ruling:
 
     others = [] if outcome.holds is None else list(occasions(claim, link))
     for occasion in [*others, *as_general_identity(claim)]:
-        if (found := test(occasion.claim, sizes)).holds:
+        if (found := examine(occasion.claim, sizes)).holds:
             kind = Kind.HOLDS if occasion.settles else Kind.UNCHECKED
             return Ruling(link, kind, occasion.remark, occasion.claim, found, origin)
     if outcome.holds is not False:
@@ -178,7 +182,7 @@ def _every_term_varies(claim: Claim, sizes: Sizes) -> bool:
     side = claim.right.bare
     terms = side.args if side.op in ("sum", "product") else (side,)
     return not any(
-        isinstance(test(replace(claim, left=term, right=term), sizes[:1]).obstacle, Unvarying)
+        isinstance(examine(replace(claim, left=term, right=term), sizes[:1]).obstacle, Unvarying)
         for term in terms
         if any(
             claim.reading.key(name, claim.position) not in ("rows", "weights", "pi")
@@ -203,51 +207,6 @@ def unused_declarations(ruling: Ruling, used: set[Binding], reading: Reading) ->
     return [
         binding
         for binding in ruling.bindings - used
-        if binding.declared and reading.words.keys.get(binding.name) != (binding.key or "?")
+        if binding.declared
+        and not (binding.key == reading.words.keys.get(binding.name) and binding.body.op in _PLAIN)
     ]
-
-
-def _holding(rulings: Iterable[Ruling]) -> int:
-    return sum(ruling.kind is Kind.HOLDS for ruling in rulings)
-
-
-def _score(rulings: Sequence[Ruling], reading: Reading) -> tuple[int, int]:
-    used = used_bindings(rulings)
-    holding = sum(
-        ruling.kind is Kind.HOLDS and not unused_declarations(ruling, used, reading)
-        for ruling in rulings
-    )
-    return holding, holding - sum(r.kind in (Kind.BROKEN, Kind.RETURNS) for r in rulings)
-
-
-def best_reading(document: Document) -> tuple[Reading, list[Ruling]]:
-    """Start from the likeliest reading, and depart from it only where more steps then hold."""
-    statements = document.survey.statements
-    reading = Reading(document, {})
-    rulings = rule(reading, statements)
-    budget = _MAX_READINGS
-    while troubled := [r for r in rulings if r.outcome and r.kind in (Kind.BROKEN, Kind.UNCHECKED)]:
-        names = {
-            n for r in troubled if r.outcome for n in r.outcome.trace.names | r.link.statement.names
-        }
-        holding, score = _score(rulings, reading)
-        suspects = list(dict.fromkeys(r.link.statement for r in troubled))
-        held = _holding(r for r in rulings if r.link.statement in suspects)
-        best, best_gain = None, 0
-        for question, choice in reading.choices.asked.items():
-            if question in reading.choices.picks or (choice.about and not choice.about & names):
-                continue
-            for answer in range(1, min(len(choice.options), budget + 1)):
-                budget -= 1
-                picks: dict[Hashable, int] = {**reading.choices.picks, question: answer}
-                other = Reading(document, picks)
-                if _holding(rule(other, suspects, SIZES[:1])) <= held:
-                    continue
-                its_holding, its_score = _score(rule(other, statements, SIZES[:1]), other)
-                gain = its_score - score - 2 * choice.cost
-                if its_holding > holding and gain > best_gain:
-                    best, best_gain = other, gain
-        if best is None:
-            break
-        reading, rulings = best, rule(best, statements)
-    return reading, rulings

@@ -8,9 +8,9 @@ from functools import cached_property
 from conjucheck.derivation.chains import Chain, Relation, Side, find_chains
 from conjucheck.derivation.formulas import find_formulas
 from conjucheck.derivation.grammar import parse
-from conjucheck.derivation.lexer import DOTS, label
 from conjucheck.derivation.limits import MAX_NESTING, MAX_SIDE_TOKENS
 from conjucheck.derivation.source import Source
+from conjucheck.derivation.spellings import DOTS, label
 from conjucheck.derivation.tokens import spell, tokenize
 from conjucheck.derivation.tree import Name, Node, NotUnderstood, number
 

@@ -12,7 +12,7 @@ import numpy as np
 from conjucheck.derivation import algebra
 from conjucheck.derivation.algebra import Array, Identity, Value, matrix, tidy
 from conjucheck.derivation.tree import Name, Node, NotUnderstood, quantity, symbol
-from conjucheck.derivation.vocabulary import INDEX, NEW, POSTERIORS, ROW_SET
+from conjucheck.derivation.vocabulary import INDEX, NEW, POSTERIORS, ROW_SET, SCALES
 from conjucheck.derivation.world import PREDICTIONS, QUANTITIES, Rows
 from conjucheck.errors import did_you_mean
 
@@ -74,9 +74,9 @@ def rows(scope: Scope, node: Node, *, cumulative: bool = False) -> Rows:
         return tuple(row for row in range(world.size) if row != last - 1)
     if span or cumulative:
         return tuple(range(last - (span == "<")))
-    if (node.bold or base.lstrip("\\")[0].isupper()) and not is_input:
-        if scope.either(("up to", base.lower()), True, False):
-            return tuple(range(last))
+    may_be_many = not is_input and (node.bold or node.name.is_capital)
+    if may_be_many and scope.either(("up to", base.lower()), True, False):
+        return tuple(range(last))
     if last == 0:
         raise NotUnderstood(f"{node.name} is before the first row")
     return (last - 1,)
@@ -219,9 +219,9 @@ def _call(scope: Scope, node: Node) -> Value:
     value = scope(function)
     if len(arguments) > 1:
         raise NotUnderstood(f"{name} is not a known function")
-    if scope.reading.key(first.name, scope.position) in ("alpha", "ridge", "beta", "noise_sd"):
-        if scope.either(("depends on", name), True, False):  # m_N(alpha) is m_N
-            return value
+    of_a_scale = scope.reading.key(first.name, scope.position) in SCALES
+    if of_a_scale and scope.either(("depends on", name), True, False):  # m_N(alpha) is m_N
+        return value
     return algebra.multiply(value, scope(first))
 
 
@@ -285,8 +285,7 @@ def _solution(scope: Scope, node: Node) -> Value:
     one, two = (_scale(scope.given({node.name: s})(tree)) for s in (1.0, 2.0))
     if not (one > 0 and two > 0 and one != two):
         raise NotUnderstood(f"the declaration of {node.name} does not determine it")
-    is_matrix = node.name.base.lstrip("\\")[0].isupper()
-    ratio = algebra.multiply(1 / one, target if is_matrix else _scale(target))
+    ratio = algebra.multiply(1 / one, target if node.name.is_capital else _scale(target))
     return algebra.power(ratio, 1 / round(math.log2(two / one), 9))
 
 

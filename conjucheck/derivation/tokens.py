@@ -101,6 +101,10 @@ class _Macro:
     starred: bool = False  # a star may follow the name
 
 
+def _arity(count: str) -> int:
+    return int(count) if re.fullmatch("[0-9]", count) else 0
+
+
 class Expander:
     """Substitutes macros as TeX does. Nothing else in the text is ever run or included."""
 
@@ -108,7 +112,7 @@ class Expander:
         self._source = source
         self._macros: dict[str, _Macro] = {}
         self._ahead = tokenize(source.text)[::-1]
-        self._produced = 0
+        self._allowance = MAX_MACRO_TOKENS + 10 * len(self._ahead)
         self._taken_to = 0
 
     def __iter__(self) -> Iterator[Token]:
@@ -160,10 +164,16 @@ class Expander:
         elif command.text in _COMMANDS:
             self._skip("*")
             name, count, default = self._argument(), plain(self._optional() or ()), self._optional()
-            arity = int(count) if re.fullmatch(r"\d", count) else 0
-            macro = _Macro(self._argument(), (), [()] * arity, default)
+            macro = _Macro(self._argument(), (), [()] * _arity(count), default)
             if command.text == r"\providecommand" and name and name[0].text in self._macros:
                 return True
+        elif command.text in (r"\newenvironment", r"\renewenvironment"):
+            environment, count = plain(self._argument()), plain(self._optional() or ())
+            arguments, default = [()] * _arity(count), self._optional()
+            opening, closing = self._argument(), self._argument()
+            self._macros[rf"\begin{{{environment}}}"] = _Macro(opening, (), arguments, default)
+            self._macros[rf"\end{{{environment}}}"] = _Macro(closing)
+            return True
         elif command.text == r"\DeclareMathOperator":
             self._skip("*")
             name = self._argument()
@@ -211,12 +221,12 @@ class Expander:
             expansion.append(
                 Token(token.text, call.start, self._taken_to, token.spaced, call.depth + 1)
             )
-        self._produced += len(expansion)
-        if call.depth >= MAX_MACRO_DEPTH or self._produced > MAX_MACRO_TOKENS:
+        self._allowance -= len(expansion) + 1
+        if call.depth >= MAX_MACRO_DEPTH or self._allowance < 0:
             raise self._source.refusal(
                 call.start,
                 f"the macro {call.text} does not stop expanding: expected at most "
-                f"{MAX_MACRO_DEPTH} levels and {MAX_MACRO_TOKENS:,} tokens. Does it call itself?",
+                f"{MAX_MACRO_DEPTH} levels and a tenfold text. Does it call itself?",
             )
         if expansion:
             expansion[0] = expansion[0]._replace(spaced=call.spaced)

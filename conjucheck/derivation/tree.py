@@ -25,6 +25,10 @@ class Name(NamedTuple):
     sub: str = ""
     accent: str = ""
 
+    @property
+    def is_capital(self) -> bool:
+        return self.base.lstrip("\\")[:1].isupper()
+
     def __str__(self) -> str:
         text = f"{self.accent}{{{self.base}}}" if self.accent else self.base
         if len(self.sub) > 1:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from conjucheck.derivation.chains import Relation
 from conjucheck.derivation.grammar import parse_latex
-from conjucheck.derivation.statements import Head, Statement, declared_shape
+from conjucheck.derivation.statements import Head
+from conjucheck.derivation.survey import ESTIMATES, Survey
 from conjucheck.derivation.tree import Name, Node, NotUnderstood, quantity, symbol
 from conjucheck.derivation.world import PREDICTIONS, QUANTITIES
 from conjucheck.errors import InputError, did_you_mean
@@ -17,6 +17,7 @@ from conjucheck.notation import SYMBOLS
 NEW = {"*", "new", "test", "pred", "0"}  # subscripts of a new row
 INDEX = re.compile(r"([a-zN])([+-]\d)?|(\d)")
 ROW_SET = re.compile(r"(-|<|\\leq?|1:|1,?(?:\\l?dots|\.\.\.?),?)?(\(?[a-zN](?:[+-]\d)?\)?|\d)")
+SCALES = {"alpha", "beta", "noise_sd", "noise_variance", "prior_sd", "ridge"}
 POSTERIORS = {
     "m": "m_N", r"\mu": "m_N", "S": "S_N", r"\Sigma": "S_N", "V": "S_N", "P": "S_N", "A": "A",
     r"\Lambda": "A",
@@ -43,10 +44,6 @@ _HABITS = {
     "a_N a_n": "a_N",
     "b_N b_n": "b_N",
 }
-_ESTIMATES = {
-    "MAP": "m_N", "map": "m_N", "N": "m_N", "post": "m_N", "ML": "w_ML", "MLE": "w_ML",
-    "ml": "w_ML", "mle": "w_ML", "OLS": "w_ML", "ols": "w_ML", "LS": "w_ML",
-}  # fmt: skip
 _SIZES = "NnMDdpKkmP"
 _WEIGHT_LETTERS = ("w", r"\theta", r"\beta", r"\omega", "W", "b")
 _BOOKS = {
@@ -63,7 +60,7 @@ class Choice:
 
     options: Sequence[object]
     about: frozenset[Name]  # it can matter only to a step with one of these; empty for any step
-    cost: int  # how many more steps than one a departure from the first option must put right
+    cost: int  # a departure from the first option must put more statements than this right
 
 
 @dataclass
@@ -79,74 +76,6 @@ class Choices:
         if len(options) > 1 and key not in self.asked:
             self.asked[key] = Choice(options, frozenset(about), cost)
         return options[min(self.picks.get(key, 0), len(options) - 1)]
-
-
-class Survey:
-    """Facts about a document's symbols that do not depend on how it is read."""
-
-    def __init__(self, statements: Sequence[Statement]) -> None:
-        self.statements = statements
-        nodes = [node for s in statements for tree in s.trees for node in tree.walk()]
-        symbols = [node for node in nodes if node.op == "symbol"]
-        self.names = Counter(node.name for node in symbols)
-        self.names.update(name for s in statements for name in s.names - self.names.keys())
-        self.predicts_at_primes = any(
-            name.sub == "'" for node in nodes if node.op == "density" for name in node.names
-        )
-        self.fits = Counter(_fits(nodes))
-        self.bold = {node.name for node in symbols if node.bold}
-        self.has_transpose = any(node.op == "transpose" for node in nodes)
-        self.shapes = {
-            s.trees[0].name: shape for s in statements if s.trees and (shape := declared_shape(s))
-        }
-        self.sum_limits = Counter(
-            node.args[2].name.base
-            for node in nodes
-            if node.op.endswith(" over")
-            and any(name.base in "ty" and name.sub for name in node.args[0].names)
-        )
-        self.equations: dict[Name, Statement] = {}  # the first that has the symbol on its left
-        for statement in statements:
-            head = Head.of(statement.parts[0].tree)
-            if head and statement.relation(1) in (Relation.EQUAL, Relation.DEFINED):
-                self.equations.setdefault(head.name, statement)
-        self.weight_votes = Counter(_weight_votes(nodes, statements))
-        self.is_sequential = any(re.search(r"[a-zN][+-]1", name.sub) for name in self.names)
-        self.has_batches = any(n.base in ("X", r"\Phi") and n.sub == "2" for n in self.names)
-
-
-def _fits(nodes: Sequence[Node]) -> Iterable[tuple[str, str]]:
-    """The letters of each product such as "A w" that is a normal's mean or is taken from targets."""
-    for node in nodes:
-        is_residual = (
-            node.op == "sum" and len(node.args) == 2 and node.args[0].name.base in ("t", "y")
-        )
-        has_noise = node.op == "sum" and Name(r"\epsilon") in node.names
-        if node.op == "normal" or is_residual or has_noise:
-            fit = node.args[0 if has_noise and not is_residual else 1]
-            factors = (fit.args[0] if fit.op == "minus" else fit).args
-            if len(factors) == 2 and factors[1].op == "symbol" and not factors[1].name.sub:
-                first = factors[0].args[0] if factors[0].op == "transpose" else factors[0]
-                if first.op == "symbol" and first.name == Name(first.name.base):
-                    yield first.name.base, factors[1].name.base
-
-
-def _weight_votes(nodes: Sequence[Node], statements: Sequence[Statement]) -> Iterable[str]:
-    """Letters that stand where only the weights can."""
-    for node in nodes:
-        if node.op == "density":
-            yield from (item.name.base for item in node.args[0].args)
-        elif node.op in ("argmax", "argmin", "integral"):
-            yield node.args[1].name.base
-        elif node.op == "transpose":
-            yield node.args[0].name.base
-        elif node.op == "symbol" and (node.name.accent or node.name.sub in _ESTIMATES):
-            yield node.name.base
-        elif node.op == "product" and node.args[-2].name in (Name("X"), Name(r"\Phi")):
-            yield node.args[-1].name.base
-    for statement in statements:
-        if statement.relation(1) is Relation.DISTRIBUTED and statement.parts[0].tree:
-            yield next(n.name.base for n in statement.parts[0].tree.walk() if not n.args)
 
 
 @cache
@@ -204,11 +133,13 @@ class Vocabulary:
         self.columns = {base: self._in_columns(base, notation) for base in sorted(self.designs)}
         self.row_vectors = self._pick("x as rows", (False, True), self._with_base("x"), cost=1)
         may_be_single = not (
-            survey.has_transpose
+            survey.transposes > 1
             or survey.bold
             or self._with_base(*self.designs, "I", "S", r"\phi", r"\Sigma")
         )
-        self.single_weight = may_be_single and self._pick("one weight", (False, True))
+        self.single_weight = may_be_single and self._pick(
+            "one weight", (False, True), cost=survey.transposes
+        )
         self.families = self._families(letters)
         self.rows_letter = letters.get("rows") or self._rows_letter()
         self.guesses: set[Name] = set()
@@ -223,14 +154,15 @@ class Vocabulary:
         letters = [b for b in _WEIGHT_LETTERS if votes[b] or (b == "w" and self._with_base("w"))]
         if notation == "statistics" and r"\beta" in letters:
             return r"\beta"
-        letters = [b for b in letters if not (b == r"\beta" and notation)] or ["w"]
+        is_precision = notation or (self._with_base("w") and not self.survey.fits["X", r"\beta"])
+        letters = [b for b in letters if not (b == r"\beta" and is_precision)] or ["w"]
         return self._pick("weights", sorted(letters, key=lambda b: -votes[b] * (b not in "Wb")))
 
     def _design_letter(self) -> str:
         if self._with_base("X", r"\Phi"):
             return "X"
         fits = [a for (a, w), _ in self.survey.fits.most_common() if w == self.weight]
-        return next((letter for letter in fits if letter.lstrip("\\")[0].isupper()), "X")
+        return next((letter for letter in fits if Name(letter).is_capital), "X")
 
     def _book(self) -> str:
         if self.weight == r"\beta":
@@ -280,8 +212,8 @@ class Vocabulary:
         if base == self.weight:
             if not (sub or accent):
                 return "w"
-            if sub in _ESTIMATES or (accent == r"\bar" and not sub):
-                return _ESTIMATES.get(sub, "m_N")
+            if sub in ESTIMATES or (accent == r"\bar" and not sub):
+                return ESTIMATES.get(sub, "m_N")
             return self._guess(name, ["estimate"]) if sub in ("*", "", "ridge", "Ridge") else None
         if base in self.designs and not accent and sub in NEW | {"", "train"}:
             return "Phi_star" if sub in NEW else "Phi"
@@ -371,11 +303,16 @@ class Vocabulary:
 
 def describe_quantity(key: str) -> str:
     others = {
-        "rows": "number of rows", "weights": "number of weights", "w_ML": "least-squares estimate",
-        "ridge": "prior precision times the noise variance", "evidence_cov": "covariance of t",
-        "kernel": "prior covariance of f", "gram": "Gram matrix",
-        "kernel_star": "prior covariance of f and f_*", "kernel_star_star": "prior variance of f_*",
-        "w": "weights",
-        "degree": "number of weights less one", "estimate": "posterior mean or least-squares estimate",
-    }  # fmt: skip
+        "rows": "number of rows",
+        "weights": "number of weights",
+        "degree": "number of weights less one",
+        "w_ML": "least-squares estimate",
+        "estimate": "posterior mean or least-squares estimate",
+        "ridge": "prior precision times the noise variance",
+        "evidence_cov": "covariance of the targets",
+        "kernel": "prior covariance of f",
+        "kernel_star": "prior covariance of f and f_*",
+        "kernel_star_star": "prior variance of f_*",
+        "gram": "Gram matrix",
+    }
     return SYMBOLS[key].meaning if key in SYMBOLS else others.get(key, key.replace("_", " "))

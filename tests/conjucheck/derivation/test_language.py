@@ -1,4 +1,5 @@
 """Each way of writing is read rightly: a true formula passes, and with one edit it fails."""
+# ruff: noqa: E501
 
 import pytest
 

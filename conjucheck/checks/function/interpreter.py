@@ -51,7 +51,8 @@ class Interpreter:
         reading = trial.reading
         others = (*self._swaps(reading), *reading.layouts(), *self._with_intercept(reading))
         trials = map(self._probe, filter(self._admits, others))
-        return next((t for t in trials if t.agrees and not t.faults), None)
+        whole = (t for t in trials if t.right_claims >= len(reading.checked))
+        return next((t for t in whole if t.agrees and not t.faults), None)
 
     def _guesses(self) -> dict[str, Guess]:
         subject, guesses = self._subject, {}

@@ -29,7 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: list[str]) -> int:
     try:
-        arguments = build_parser().parse_args(argv)
+        try:
+            arguments = build_parser().parse_args(argv)
+        except SystemExit:  # after --help or --version
+            return Status.PASS
         from conjucheck.cli import commands
 
         # With --json nothing but the object may reach standard output, whoever prints.
@@ -37,13 +40,9 @@ def _run(argv: list[str]) -> int:
             outcome = commands.run(arguments, argv)
         _print(outcome.output)
         return _complain(outcome.error, outcome.status) if outcome.error else outcome.status
-    except SystemExit as stop:  # from --help and --version
-        if stop.code:
-            raise
-        return Status.PASS
     except KeyboardInterrupt:
         return _complain("Interrupted.", Status.INTERRUPTED)
-    except Exception as error:
+    except BaseException as error:  # a stray sys.exit(0), or a Rust panic, is no verdict
         message, status = _explain(error)
         if "--json" in argv:
             from conjucheck.result import SCHEMA_VERSION
@@ -52,7 +51,7 @@ def _run(argv: list[str]) -> int:
         return _complain(message, status)
 
 
-def _explain(error: Exception) -> tuple[str, Status]:
+def _explain(error: BaseException) -> tuple[str, Status]:
     if isinstance(error, InputError):
         return str(error), Status.BAD_INPUT
     if isinstance(error, MemoryError):

@@ -21,6 +21,8 @@ class Parser(argparse.ArgumentParser):
         """Name an unknown option first: argparse would report what seems missing because of it."""
         words = list(args or ())
         has_commands = any(action.nargs == argparse.PARSER for action in self._actions)
+        if has_commands and not words:
+            self.error("expected a command, such as check, fit or compare")
         for word in words[:1] if has_commands else words:
             if word == "--":
                 break

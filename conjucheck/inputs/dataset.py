@@ -14,12 +14,15 @@ from conjucheck.inputs.formula import Column, Formula, SumOfColumns, find_column
 from conjucheck.inputs.limits import MAX_COLUMNS, MAX_VALUES
 from conjucheck.inputs.rows import Kind, Progress, RowReader, Rows
 from conjucheck.inputs.tables import Table, TableOptions, open_table
-from conjucheck.inputs.tables.base import BLOCK_CELLS, Array, Indices
+from conjucheck.inputs.tables.base import Array, Indices
+from conjucheck.inputs.tables.grid import NoHeaderError
 from conjucheck.progress import Bar
 from conjucheck.text import counted
 
 if TYPE_CHECKING:
     from conjucheck.inputs.terms import Terms
+
+CHUNK_VALUES = 3_000_000
 
 _BAR_STEPS = 1000
 _SHARED_WITH_NEW_ROWS = {"encoding", "decimal", "missing", "not_missing"}
@@ -129,7 +132,12 @@ class Dataset:
     def new_rows(self, data: Any) -> NewRows:
         """Encode the rows of another table. It needs a header, and no response."""
         shared: Any = {k: v for k, v in self._options.items() if k in _SHARED_WITH_NEW_ROWS}
-        table = open_table(data, [column.name for column in self._inputs], shared, "predict")
+        try:
+            table = open_table(data, [column.name for column in self._inputs], shared, "predict")
+        except NoHeaderError:
+            raise InputError(
+                f"{data}: expected a header above the new rows, got numbers."
+            ) from None
         columns = list(self._inputs)
         if self._noise and self._noise.name in table.header:
             columns.append(self._noise)
@@ -189,11 +197,16 @@ class Dataset:
             progress(done / self.reader.used)
 
     def _bounded(self, batches: Iterable[Rows]) -> Iterator[Rows]:
-        """A few columns can expand to thousands. Keep each chunk small, yet taller than wide."""
-        step = max(2 * BLOCK_CELLS // len(self.names), len(self.names))
+        """Regroup rows into chunks that are worth a call, yet small however wide they expand."""
+        step = max(CHUNK_VALUES // max(len(self.names), 8), len(self.names))
+        waiting: list[Rows] = []
         for rows in batches:
-            for start in range(0, len(rows), step):
-                yield rows[start : start + step]
+            waiting.append(rows)
+            if sum(map(len, waiting)) >= step // 2:
+                group, waiting = Rows.joined(waiting), []
+                yield from (group[start : start + step] for start in range(0, len(group), step))
+        if waiting:
+            yield Rows.joined(waiting)
 
     def _design(self, rows: Rows, table: Table) -> Array:
         Phi = self._encoder.design(rows, table)

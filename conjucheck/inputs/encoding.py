@@ -190,7 +190,7 @@ def _learn_poly(x: Sequence[float], degree: int = 1, raw: bool = False, _state: 
     if raw:
         return
     values = np.asarray(x, dtype=np.float64)
-    if len(np.unique(values)) <= degree:
+    if len(np.unique(values[:1000])) <= degree and len(np.unique(values)) <= degree:
         raise ValueError(f"poly of degree {degree} needs more than {degree} different values")
     alpha, norms = _state.setdefault("alpha", {}), _state.setdefault("norms2", {})
     before, current = np.zeros_like(values), np.ones_like(values)

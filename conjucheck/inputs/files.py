@@ -42,7 +42,7 @@ def existing_file(path: FilePath) -> Path:
 @contextmanager
 def unreadable(file: Path, expected: str, *errors: type[Exception]) -> Iterator[None]:
     """Report the `errors` of a library's reader as a fault of `file`."""
-    faults = (OSError, *errors)
+    faults: tuple[type[Exception], ...] = (OSError, *errors)
     try:
         yield
     except InputError:

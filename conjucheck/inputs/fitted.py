@@ -75,7 +75,7 @@ class Fit:
     def __repr__(self) -> str:
         return f"<Fit: {self.subject}>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         return self.posterior._repr_html_()
 
     def _summary(self, marginal: Any) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NoReturn, Self
+from itertools import accumulate
+from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +24,10 @@ type Progress = Callable[[float], None]  # gets the share of a table read so far
 
 # Text that is seldom meant as a category: $12, 12%, 12 kg, (12.5), 2024-01-31, 12:30.
 _MEASUREMENT = re.compile(
-    r"[-+(]?[$€£¥₹]?\s*-?\d[\d.,' \xa0]*(e[-+]?\d+)?\s*([-%‰$€£¥₹)]|(?!st|nd|rd|th)°?[^\W\d]{1,3})?"
-    r"|\d{1,4}[-/.](\d\d?|[a-z]{3})[-/.]\d{1,4}\b.*|\d{4}-\d\d|\d+:\d\d.*",
-    re.IGNORECASE,
+    r"""[-+(]?[$€£¥₹]?\s*-?\d[\d.,'\s]*(e[-+]?\d+)?\s*
+        ([-%‰$€£¥₹)] | (?P<unit>(?!st|nd|rd|th)°?[^\W\d]{1,3}))?
+    | \d{1,4}[-/.](\d\d?|[a-z]{3})[-/.]\d{1,4}.* | \d{4}-\d\d | \d+:\d\d.*""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -48,6 +50,15 @@ class Rows:
             },
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        cells = {
+            column: _joined([part.cells[column] for part in parts]) for column in parts[0].cells
+        }
+        return cls(np.concatenate([part.places for part in parts]), cells)
+
     def numbers(self, column: Column) -> Array:
         values = self.cells[column]
         assert not isinstance(values, Text)
@@ -58,7 +69,7 @@ class RowReader:
     """Reads the columns that a formula uses, and keeps count of what it drops.
 
     A column holds numbers or categories throughout, so that the way a file is cut into blocks
-    changes nothing. `kinds` fixes that choice beforehand; otherwise the first value makes it.
+    changes nothing. `kinds` fixes that choice beforehand; otherwise the first values make it.
     """
 
     def __init__(
@@ -101,10 +112,9 @@ class RowReader:
                 continue
             start = f"{self.table.name}: column {column.name!r} holds"
             end = f"or write C({quoted(column.name)}) to take its values as categories."
-            measurements = sorted(filter(_MEASUREMENT.fullmatch, labels))
-            if 2 * len(measurements) > len(labels):
+            if measurement := _typical_measurement(labels):
                 raise InputError(
-                    f"{start} amounts or dates as text, such as {measurements[0]!r}. "
+                    f"{start} amounts or dates as text, such as {measurement!r}. "
                     f"Save them as plain numbers, {end}"
                 )
             if twins := _spelt_alike(labels):
@@ -160,18 +170,34 @@ class RowReader:
         if column in self._settled and self.kinds[column] == "categories":
             return self._categories(cells)
 
+        if column not in self.kinds:
+            self.kinds[column] = self._kind_of(cells) or self._kind_further_on(column)
         values, words = self.table.spelling.numbers(cells.labels)
         numbers = np.flatnonzero(~np.isnan(self._without_sentinels(values)))
-        if column not in self.kinds and (words or len(numbers)):
-            plain_words = sum(not is_number(cells.labels[word]) for word in words)
-            self.kinds[column] = "categories" if plain_words > len(numbers) else "numbers"
-        is_text = self.kinds.get(column) == "categories"
+        is_text = self.kinds[column] == "categories"
         if (strays := np.isin(cells.codes, numbers if is_text else words)).any():
             row = strays.argmax()
             self._refuse(column, cells.labels[cells.codes[row]], places[row], not len(numbers))
         if is_text:
             return self._categories(cells)
         return self._finite(column, values[cells.codes], places)
+
+    def _kind_of(self, cells: Cells) -> Kind | None:
+        """By the majority of the values, if there are any."""
+        if not isinstance(cells, Text):
+            return "numbers"
+        values, words = self.table.spelling.numbers(cells.labels)
+        numbers = np.count_nonzero(~np.isnan(self._without_sentinels(values)))
+        if not words and not numbers:
+            return None
+        plain_words = sum(not is_number(cells.labels[word]) for word in words)
+        return "categories" if plain_words > numbers else "numbers"
+
+    def _kind_further_on(self, column: Column) -> Kind:
+        """A first block of "None" alone is a category or a gap, depending on what follows."""
+        position = self.positions[column]
+        kinds = (self._kind_of(block.cells[position]) for block in self.table.blocks([position]))
+        return next(filter(None, kinds), "numbers")
 
     def _without_sentinels(self, values: Array) -> Array:
         sentinels = self.table.spelling.sentinels
@@ -218,6 +244,26 @@ class RowReader:
             f"{start}expected a number in column {name!r}, got {cell[:40]!r}. "
             f"{', '.join(fixes[:-1])}, or {fixes[-1]}."
         )
+
+
+def _joined(parts: Sequence[Any]) -> Cells:
+    if not isinstance(parts[0], Text):
+        return np.concatenate(parts)
+    labels = Text.of([label for part in parts for label in part.labels])
+    starts = accumulate((len(part.labels) for part in parts), initial=0)
+    codes = np.concatenate([part.codes + start for part, start in zip(parts, starts, strict=False)])
+    return Text(labels.labels, labels.codes[codes])
+
+
+def _typical_measurement(labels: Collection[str]) -> str | None:
+    """One of `labels`, if most are amounts in one unit. 1A, 1B, 2A and 2B are not."""
+    by_unit = defaultdict(list)
+    for match in filter(None, map(_MEASUREMENT.fullmatch, sorted(labels))):
+        by_unit[match["unit"]].append(match[0])
+    for unit, alike in by_unit.items():
+        if len(alike) > (0.75 if unit else 0.5) * len(labels):
+            return alike[0]
+    return None
 
 
 def _spelt_alike(labels: Iterable[str]) -> Sequence[str]:

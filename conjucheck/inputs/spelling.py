@@ -27,6 +27,7 @@ _THOUSANDS = {
 }
 # 1,234 and 1.234 are each a little over one in some countries, and over a thousand in others.
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_ENOUGH_VOTES = 1000
 
 
 def tidy(text: str) -> str:
@@ -55,6 +56,8 @@ class Spelling:
                     votes[reading.decimal] += 1
                     if cell.count(".") + cell.count(",") > 1:
                         grouped.add(reading.decimal)
+            if votes.total() >= _ENOUGH_VOTES:
+                break
         if not votes:
             return None
         [(decimal, _)] = votes.most_common(1)

@@ -116,6 +116,7 @@ def _read_numpy(file: Path, budget: int) -> Array | dict[str, Array]:
             mapped = np.lib.format.open_memmap(file, mode="r")  # reads no data, and no pickle
             require_room(budget, mapped.size, file)
             return np.array(mapped)
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-            require_room(budget, sum(item.file_size for item in archive.zip.infolist()) // 8, file)
+        with zipfile.ZipFile(file) as packed:
+            require_room(budget, sum(item.file_size for item in packed.infolist()) // 8, file)
+        with np.load(file, allow_pickle=False) as archive:
             return {name: np.asarray(archive[name]) for name in archive}

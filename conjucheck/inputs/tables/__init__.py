@@ -24,7 +24,8 @@ def open_table(data: Any, wanted: Collection[str], options: TableOptions, argume
 
         return Frame(data, argument, options)
     file = existing_file(data)
-    wanted = {name.casefold() for name in wanted}
+    has_own_names = not (options.get("columns") or options.get("no_header"))
+    wanted = {name.casefold() for name in wanted if has_own_names}
     match file.suffix.lower():
         case ".parquet" | ".pq":
             from conjucheck.inputs.tables.arrow import Parquet

@@ -2,11 +2,12 @@
 
 import csv
 import re
+import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from io import TextIOWrapper
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class Delimited(Grid):
         lines = self._first_lines(options)
         layouts = {
             delimiter: Layout.of(sample, wanted, options.get("header_line"))
-            for delimiter in _candidates(options, "".join(lines))
+            for delimiter in _candidates(options, "".join(filterfalse(_COMMENT.match, lines)))
             if (sample := self._sample(lines, delimiter))
         }
         if not layouts:
@@ -151,7 +152,9 @@ class Delimited(Grid):
     ) -> Block | None:
         """Read a piece with Arrow, if it is large and each of its lines is simply one row."""
         text, places = piece.text, np.arange(piece.lines) + piece.line
-        if len(text) <= ARROW_CHARACTERS or ('"' in text and f'{self._delimiter} "' in text):
+        if len(text) <= (0 if "pyarrow" in sys.modules else ARROW_CHARACTERS):
+            return None
+        if '"' in text and f'{self._delimiter} "' in text:
             return None  # Arrow knows no space before a quoted cell
         if (
             self._delimiter == " "

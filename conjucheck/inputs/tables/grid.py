@@ -13,7 +13,7 @@ from conjucheck.inputs.spelling import AMBIGUOUS, Spelling, tidy
 from conjucheck.inputs.tables.base import Block, Table, TableOptions, Text
 from conjucheck.text import counted
 
-SAMPLE_ROWS = 200
+SAMPLE_ROWS = 100
 
 _FOOTER = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
 _EITHER_MARK = (Spelling("."), Spelling(",", thousands=True))
@@ -45,11 +45,12 @@ class Layout:
         [(width, _)] = widths.most_common(1)
 
         def matches(record: Record) -> int:
-            return len({tidy(cell).casefold() for cell in record.cells}.intersection(wanted))
+            names = tidy("\n".join(record.cells)).casefold().split("\n")
+            return len(set(map(str.strip, names)).intersection(wanted))
 
         def merit(position: int) -> tuple[bool, int, bool]:
             record = sample[position]
-            filled = sum(bool(cell.strip()) for cell in record.cells)
+            filled = len(record.cells) - list(map(str.strip, record.cells)).count("")
             full = 2 * filled > width and width - 1 <= len(record.cells) <= width + 1
             return record.line == line, matches(record), full
 
@@ -154,6 +155,8 @@ class Grid(Table):
         return names
 
     def _infer_spelling(self, european: bool) -> None:
+        if not european and not any("," in "".join(row) for _, row in self.sample):
+            return
         cells = [(line, cell.strip()) for line, row in self.sample for cell in row]
         if inferred := self.spelling.inferred_from(cell for _, cell in cells):
             self.spelling = inferred
@@ -183,12 +186,14 @@ def is_number(cell: str) -> bool:
 
 def _is_data(record: Record, below: Sequence[Record]) -> bool:
     """Does `record` hold numbers, and no word that stands above a number?"""
+    if not any(map(is_number, record.cells)):
+        return False
     words = [
         position
         for position, cell in enumerate(record.cells)
         if not is_number(cell) and not Spelling().is_gap(cell)
     ]
-    return any(map(is_number, record.cells)) and not any(
+    return not any(
         position < len(cells) and is_number(cells[position])
         for _, cells in below
         for position in words

@@ -171,7 +171,7 @@ def test_lesson(run, folder):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("", "COMMAND"),
+        ("", "expected a command"),
         ("chek", "Did you mean 'check'?"),
         ("check --noise_sd 1", "Did you mean '--noise-sd'?"),
         ("check --noise 1", "there is no option --noise"),
@@ -229,7 +229,9 @@ def test_the_verdict_is_shown_even_if_its_report_cannot_be_written(run, monkeypa
     assert "No space left on device" in text
 
 
-@pytest.mark.parametrize("error", [ZeroDivisionError(), ValueError(), np.linalg.LinAlgError()])
+@pytest.mark.parametrize(
+    "error", [ZeroDivisionError(), ValueError(), np.linalg.LinAlgError(), SystemExit(0)]
+)
 def test_our_own_failure_is_neither_a_verdict_nor_bad_input(run, monkeypatch, error):
     def broken(*_):
         raise error

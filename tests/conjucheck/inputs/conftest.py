@@ -1,5 +1,6 @@
 import pytest
 
+from conjucheck.inputs import dataset
 from conjucheck.inputs.tables import arrow, delimited, frame
 
 
@@ -20,6 +21,7 @@ def small_blocks(monkeypatch):
     def use(characters=300, cells=60):
         monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", characters)
         monkeypatch.setattr(delimited, "ARROW_CHARACTERS", 0)
+        monkeypatch.setattr(dataset, "CHUNK_VALUES", characters // 2)
         monkeypatch.setattr(arrow, "BLOCK_CELLS", cells)
         monkeypatch.setattr(frame, "BLOCK_CELLS", cells)
 

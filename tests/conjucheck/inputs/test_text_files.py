@@ -160,6 +160,17 @@ def test_a_fault_is_named_with_its_place(write, text, message):
         read(write(text))
 
 
+@pytest.mark.parametrize("labels", ["1A 1B 2A 2B", "1st 2nd 3rd", "18-24 25-34 65+", "None Low A1"])
+def test_categories_with_digits_need_no_C(write, labels):
+    path = write("y,g\n" + "".join(f"1,{label}\n" for label in labels.split()))
+    assert len(read(path, "y ~ g").names) == len(labels.split())
+
+
+def test_new_rows_need_a_header(write):
+    with pytest.raises(InputError, match="expected a header above the new rows"):
+        read(write(CLEAN), "y ~ x", predict=write("1\n2\n", "new.csv"))
+
+
 def test_C_takes_any_values_as_categories(write):
     problem = read(write("y,g\n1,3+\n2,1\n3,a\n4,A\n"), "y ~ C(g)")
     assert problem.names == ("Intercept", "C(g)[T.3+]", "C(g)[T.A]", "C(g)[T.a]")
@@ -176,6 +187,10 @@ def test_a_first_row_of_numbers_is_data_or_header_as_the_user_says(write):
 def test_a_first_row_with_gaps_is_not_taken_for_a_title(write):
     problem = read(write("1,,\n2,3,4\n5,6,7\n"), "x1 ~ 1", no_header=True)
     assert problem.t.tolist() == [1, 2, 5]
+
+
+def test_a_cell_that_equals_a_given_name_is_not_taken_for_the_header(write):
+    assert read(write("1,a\n2,g\n3,a\n"), "y ~ g", columns=["y", "g"]).t.tolist() == [1, 2, 3]
 
 
 def test_the_header_that_numpy_writes_as_a_comment(tmp_path):

@@ -42,10 +42,8 @@ def assign_blame(reading: Reading, rulings: list[Ruling]) -> Blame:
             continue
         link = ruling.link
         earlier = [r for r in blame.rulings[:position] if r.kind is Kind.BROKEN][-5:]
-        if cause := next((r for r in earlier if _follows(ruling, r, blame.rulings)), None):
-            _inherit(blame, position, cause.link)
-            continue
-        if cause := next((r for r in earlier if _uses_side_of(ruling, r)), None):
+        causes = (r for r in earlier if _uses_side_of(ruling, r) or _follows(ruling, r, rulings))
+        if cause := next(causes, None):
             _inherit(blame, position, cause.link)
             continue
         mend = None
@@ -53,7 +51,10 @@ def assign_blame(reading: Reading, rulings: list[Ruling]) -> Blame:
             mend = _mend(ruling)
             if _blame_a_definition(blame, ruling, has_mend=_is_telling(mend)):
                 continue
-        if cause := next((r for r in earlier if _same_slip(mend, link, r, blame)), None):
+        cause = next((r for r in earlier if _same_slip(mend, link, r, blame)), None)
+        if not (cause or _is_telling(mend)):
+            cause = _broken_premise(ruling, earlier, reading)
+        if cause:
             _inherit(blame, position, cause.link)
         elif not _is_telling(mend) and _redefines(ruling, reading):
             redefined = reading.redefined | {link.part}
@@ -69,6 +70,13 @@ def assign_blame(reading: Reading, rulings: list[Ruling]) -> Blame:
 def _uses_side_of(ruling: Ruling, cause: Ruling) -> bool:
     """Tell whether the claim uses a name that a chain gave to its wrong side, as in a = b =: c."""
     return any(binding.part is cause.link.part for binding in ruling.bindings)
+
+
+def _broken_premise(ruling: Ruling, earlier: Sequence[Ruling], reading: Reading) -> Ruling | None:
+    """A prior or a likelihood whose shapes do not fit leaves the model itself in doubt."""
+    misshapen = (r for r in earlier if r.outcome and not r.outcome.values)
+    premise = next((r for r in misshapen if r.link.part in reading.premises), None)
+    return premise if ruling.outcome and ruling.outcome.values else None
 
 
 def _is_telling(mend: Edit | str | None) -> bool:

@@ -85,7 +85,7 @@ def limit(f: Callable[[float], Array]) -> Array:
         values = [(2**order * fine - rough) / (2**order - 1) for rough, fine in pairwise(values)]
     if not np.abs(values[1] - values[0]).max() <= 1e-7 * scale:
         raise NotUnderstood("the limit is not finite, or is approached too slowly to check")
-    return values[1] * (np.abs(values[1]).max() > 1e-7 * scale)
+    return values[1] if np.abs(values[1]).max() > 1e-7 * scale else np.zeros_like(values[1])
 
 
 def expectation(f: Callable[[Array], Array], mean: Array, cov: Array) -> Array:

@@ -15,6 +15,8 @@ def disambiguate(words: list[Word]) -> list[Word]:
 
 def _join_ranges(words: list[Word]) -> list[Word]:
     """Read t_1, ..., t_N as t_{1:N}."""
+    if [word.kind for word in words[-2:]] == ["SIGN", "DOTS"]:  # the terms that do not matter
+        words[-1] = words[-1]._replace(kind="CONST")
     while at := next((i for i, word in enumerate(words) if word.kind == "DOTS"), None):
         before = [word for word in words[max(0, at - 4) : at] if word.name.sub == "1"][-1:]
         after = [word for word in words[at + 1 : at + 3] if word.kind == "SYMBOL"][:1]

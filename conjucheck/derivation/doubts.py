@@ -1,5 +1,7 @@
 """Why a relation that fails on our problems need not be the author's error."""
 
+import re
+
 from conjucheck.derivation.chains import Relation
 from conjucheck.derivation.compare import Claim, Mode, Outcome, examine
 from conjucheck.derivation.links import Link
@@ -14,6 +16,8 @@ def excuse(link: Link, claim: Claim, outcome: Outcome) -> str:
     """A reason to leave the step unchecked."""
     if link.relation is Relation.APPROXIMATE:
         return "it does not hold exactly, and approximations are not checked"
+    if any(re.search(r"(dots[bc]?|\.\.\.)$", part.latex) for part in (link.before, link.part)):
+        return "the dots may stand for more than a constant"
     is_normal = "normal" in claim.right.ops
     if link.relation is Relation.DISTRIBUTED and not is_normal and claim.mode is Mode.EQUAL:
         return r"\sim is checked only before a normal distribution"
@@ -51,14 +55,16 @@ def _restricts_inputs(statement: Statement, reading: Reading) -> bool:
     return bool(left) and left <= {"Phi", "input"} and not right
 
 
-def doubt(link: Link, claim: Claim) -> str:
+def doubt(link: Link, claim: Claim, outcome: Outcome) -> str:
     """A reason to leave the step unchecked, unless a small edit mends it."""
     reading, statement = claim.reading, link.statement
     head = Head.of(claim.left)
-    if is_about_a_scale(claim):
-        return "it seems to estimate a scale from the data"
     if statement.chain.is_label:
         return "the label of a brace does not equal what it spans"
+    if not outcome.values:
+        return ""
+    if is_about_a_scale(claim):
+        return "it seems to estimate a scale from the data"
     if head and link.index == 1 and reading.key(head.name, claim.position) in ("m0", "S0", "A0"):
         return "it seems to choose a prior of a kind that is not checked"
     for earlier in reading.survey.statements[max(0, claim.position - 30) : claim.position]:

@@ -149,7 +149,7 @@ def _over(scope: Scope, node: Node) -> Value:
         replace(scope, indices={**scope.indices, letter: k})(body) for k in range(first, last + 1)
     ]
     if node.op == "sum over":
-        return reduce(algebra.add, terms, 0.0)
+        return reduce(algebra.add, terms or [0.0])
     return algebra.product(terms or [1.0])
 
 

@@ -45,7 +45,7 @@ def parse(tokens: Sequence[Token]) -> Node:
     if not words:
         raise NotUnderstood("one side is empty")
     try:
-        tree: Any = _parser().parse(words)  # type: ignore[arg-type]
+        tree: Any = _parser().parse(words)
     except lark.UnexpectedToken as error:
         word = error.token.value
         where = f"at {word.text}" if isinstance(word, Word) else "to its end: is a bracket missing?"
@@ -96,7 +96,7 @@ class _Builder(lark.Transformer[lark.Token, Node]):
     """One method for each rule that does more than keep its children under its own name."""
 
     def __default__(self, rule: str, parts: list[_Part], _meta: object) -> Any:
-        return lark.Tree(rule, parts) if rule.startswith("_") else _node(str(rule), parts)
+        return lark.Tree(rule, list(parts)) if rule.startswith("_") else _node(str(rule), parts)
 
     def symbol(self, parts: list[_Part]) -> Node:
         word = _word(parts[0])
@@ -344,7 +344,8 @@ def _is_differential(item: Node) -> bool:
 def _bind(operator: Node, items: list[Node]) -> tuple[Node, list[Node]]:
     """Apply an operator that binds a variable; return the result and the items left over."""
     kind, (below, above) = operator.name.base, operator.args
-    below, rest = below.bare, []
+    below = below.bare
+    rest: list[Node] = []
     if kind == r"\int":
         places = [i for i, item in enumerate(items[:-1]) if _is_differential(item)]
         if not places:

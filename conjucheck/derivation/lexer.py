@@ -26,6 +26,7 @@ from conjucheck.derivation.spellings import (
 from conjucheck.derivation.tokens import Token, argument_end, spell, tokenize
 from conjucheck.derivation.tree import Name, NotUnderstood
 
+_FREE_OF = re.compile("indep|indép|unabh|not(depend|involv|contain)|termswithout|无关|によらない")
 _LABEL = re.compile(
     r"(?:(\*|MAP|MLE?|O?LS|[Rr]idge|new|test|post|prior)|\((-?[a-zN](?:[+-]1)?|\d)\))(T|\\top|2)?"
 )
@@ -202,6 +203,10 @@ class _Lexer:
         if token.text == r"\textcolor":
             self._argument()
         content = self._argument()
+        if token.text in TEXTS and _FREE_OF.search(label(content)):
+            self.index = len(self.tokens) if len(self.tokens) - self.index < 6 else self.index
+            self._emit("CONST", "const", token)
+            return
         if token.text in TEXTS and CONSTANT.match(label(content)):
             self._emit("CONST", "const", token)
             return

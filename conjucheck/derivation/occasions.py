@@ -13,6 +13,7 @@ import numpy as np
 from conjucheck.derivation import algebra, analysis
 from conjucheck.derivation.algebra import Array
 from conjucheck.derivation.assumptions import ZERO_MEAN_PRIOR
+from conjucheck.derivation.calculus import Quadratic
 from conjucheck.derivation.chains import Relation
 from conjucheck.derivation.compare import Claim, Mode
 from conjucheck.derivation.evaluate import Scope
@@ -31,6 +32,7 @@ class Occasion:
     claim: Claim
     remark: str
     settles: bool = True  # if not, the step is left unchecked where it holds only so
+    is_meant: bool = False  # surely, so that a failure is shown here
 
 
 def occasions(claim: Claim, link: Link) -> Iterator[Occasion]:
@@ -88,7 +90,7 @@ def _optima(claim: Claim, link: Link) -> Iterator[Occasion]:
     by_scale = gradient is not None and bool(_keys(claim, gradient.args[1]) & SCALES)
     if (by_scale or is_about_a_scale(claim)) and claim.assumptions.isotropic:
         at_maximum = replace(claim, prepare=lambda s: s.on(at_evidence_maximum(s.world)))
-        yield Occasion(at_maximum, "it holds where the evidence is largest")
+        yield Occasion(at_maximum, "it holds where the evidence is largest", is_meant=True)
     keys = _keys(claim, *sides)
     is_solved = any(side.bare == words.w for side in sides)
     if "w" not in keys or (keys & {"m_N", "estimate"} and not is_solved):
@@ -97,7 +99,7 @@ def _optima(claim: Claim, link: Link) -> Iterator[Occasion]:
     def at(point: Callable[[Scope], Array]) -> Claim:
         def prepare(scope: Scope) -> Scope:
             moved = scope.on(scope.world.at(point(scope)))
-            if not (is_solved or any(side.is_zero for side in sides)):
+            if not is_meant:
                 value = moved.array(claim.left)
                 if not np.abs(value).max() > 1e-9 or (value.size == 1 and not words.single_weight):
                     raise NotUnderstood("it is not an equation for the optimum")
@@ -105,13 +107,16 @@ def _optima(claim: Claim, link: Link) -> Iterator[Occasion]:
 
         return replace(claim, prepare=prepare)
 
+    is_meant = is_solved or any(side.is_zero for side in sides)
     points = {"m_N": "posterior mean", "w_ML": "least-squares estimate"}
     if gradient and not by_scale:
-        yield Occasion(at(partial(_root, gradient)), "it holds where the gradient is zero")
+        yield Occasion(
+            at(partial(_root, gradient)), "it holds where the gradient is zero", is_meant=is_meant
+        )
         del points["w_ML"]
     for key, name in points.items():
         point = partial(Scope.array, node=quantity(key))
-        yield Occasion(at(point), f"it holds where {words.weight} is the {name}")
+        yield Occasion(at(point), f"it holds where {words.weight} is the {name}", is_meant=is_meant)
     if gradient and not by_scale:
         remark = "it follows from the gradient as that was written, but not from the true one"
         yield Occasion(at(partial(_root, gradients[-1])), remark, settles=False)
@@ -125,6 +130,10 @@ def is_about_a_scale(claim: Claim) -> bool:
 
 def _root(gradient: Node, scope: Scope) -> Array:
     dim = scope.world.dim
+    if gradient.op == "derivative":
+        body = gradient.args[0]
+        fit = Quadratic.through(lambda w: scope.on(scope.world.at(w)).scalar(body, "it"), dim)
+        return algebra.matrix(algebra.inverse(fit.precision)) @ fit.slope
     points = [np.zeros((dim, 1)), *np.eye(dim)[:, :, None]]
     origin, *others = (scope.on(scope.world.at(w)).array(gradient).reshape(-1, 1) for w in points)
     return -algebra.matrix(algebra.inverse(np.hstack(others) - origin)) @ origin

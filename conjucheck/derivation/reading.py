@@ -181,7 +181,7 @@ class Reading:
 
     def _declare_noise(self, statement: Statement, part: Part, cov: Node, row: str) -> None:
         indexed = [name for name in cov.names if row and name.sub == row and INDEX.fullmatch(row)]
-        if indexed and self.choices.pick("per row", (True, False), indexed):
+        if bool(indexed) and self.choices.pick("per row", (True, False), indexed):
             self.changes.append(Change(statement, part, noise="per row"))
         elif matrices := self._matrices(cov):
             self._bind(statement, part, cov, quantity("noise_cov"), "noise_cov")
@@ -206,8 +206,10 @@ class Reading:
             self._bind(statement, part, cov, target or quantity("S0"), "S0")
             return Change(statement, part, isotropic=False)
         unknown = [name for name in cov.names if not self.knows(name) or self.is_guess(name)]
-        has_own_scale = "Phi" not in keys and (unknown or keys - _NOISE - {""})
-        if has_own_scale or (keys & _NOISE and self.choices.pick(("scale", part), (False, True))):
+        has_own_scale = "Phi" not in keys and bool(unknown or keys - _NOISE - {""})
+        if has_own_scale or (
+            bool(keys & _NOISE) and self.choices.pick(("scale", part), (False, True))
+        ):
             self._bind(statement, part, cov, target or quantity("prior_variance"), "alpha")
             return Change(statement, part, isotropic=True)
         for name in unknown:  # such as the g of a g-prior

@@ -149,7 +149,7 @@ def _judge(link: Link, origin: int, reading: Reading, sizes: Sizes) -> Ruling:
             return Ruling(link, Kind.UNCHECKED, "no limit is written on or near the arrow")
         candidates, remark = [limit.claim], limit.remark
 
-    tried = []
+    tried: list[tuple[Claim, Outcome]] = []
     for claim in candidates:
         outcome = examine(claim, sizes)
         if outcome.holds and (not tried or _every_term_varies(claim, sizes)):
@@ -165,6 +165,8 @@ def _judge(link: Link, origin: int, reading: Reading, sizes: Sizes) -> Ruling:
         if (found := examine(occasion.claim, sizes)).holds:
             kind = Kind.HOLDS if occasion.settles else Kind.UNCHECKED
             return Ruling(link, kind, occasion.remark, occasion.claim, found, origin)
+        if occasion.is_meant and found.values and not claim.prepare:
+            claim, outcome = occasion.claim, found
     if outcome.holds is not False:
         reason = outcome.reason
         if isinstance(outcome.obstacle, Unvarying):
@@ -172,7 +174,9 @@ def _judge(link: Link, origin: int, reading: Reading, sizes: Sizes) -> Ruling:
         return Ruling(link, Kind.UNCHECKED, reason, claim, outcome, origin)
     if reason := excuse(link, claim, outcome):
         return Ruling(link, Kind.UNCHECKED, reason, claim, outcome, origin)
-    return Ruling(link, Kind.BROKEN, outcome.reason, claim, outcome, origin, doubt(link, claim))
+    return Ruling(
+        link, Kind.BROKEN, outcome.reason, claim, outcome, origin, doubt(link, claim, outcome)
+    )
 
 
 def _every_term_varies(claim: Claim, sizes: Sizes) -> bool:

@@ -26,6 +26,13 @@ class Writer:
         self.blame, self.reading = blame, blame.reading
         self.source = blame.reading.document.source
         self.used = used_bindings(blame.rulings)
+        # A function of the weights is no misspelt result, and its own chain may be its only use.
+        worked_on = {ruling.link.before for ruling in blame.rulings if ruling.is_checked}
+        self.used |= {
+            binding
+            for binding in self.reading.definitions.values()
+            if binding.part in worked_on and self.reading.words.w.name in binding.parameters
+        }
 
     @property
     def has_claim(self) -> bool:
@@ -83,7 +90,9 @@ class Writer:
     def _trouble_with(self, binding: Binding) -> str:
         if binding.part.tree is None:
             return f"the definition of {binding.name} cannot be read: {binding.part.obstacle}"
-        if binding not in self.used and not binding.statement.chain.is_label:
+        statement = binding.statement
+        is_caption = statement.chain.is_label or statement.parts[0].is_in_words
+        if binding not in self.used and not is_caption:
             return _unused(binding)
         section = binding.statement.section
         rivals = [b for b in self.reading.bindings[binding.name] if b.statement.section == section]

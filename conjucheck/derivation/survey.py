@@ -21,9 +21,8 @@ class Survey:
         symbols = [node for node in nodes if node.op == "symbol"]
         self.names = Counter(node.name for node in symbols)
         self.names.update(name for s in statements for name in s.names - self.names.keys())
-        self.predicts_at_primes = any(
-            name.sub == "'" for node in nodes if node.op == "density" for name in node.names
-        )
+        self.conditions = {n for node in nodes if node.op == "density" for n in node.names}
+        self.predicts_at_primes = any(name.sub == "'" for name in self.conditions)
         self.fits = Counter(_fits(nodes))
         self.bold = {node.name for node in symbols if node.bold}
         self.transposes = sum(node.op == "transpose" for node in nodes)

@@ -13,7 +13,7 @@ from conjucheck.derivation import algebra
 from conjucheck.derivation.algebra import Array, Identity, Value, matrix, tidy
 from conjucheck.derivation.tree import Name, Node, NotUnderstood, quantity, symbol
 from conjucheck.derivation.vocabulary import INDEX, NEW, POSTERIORS, ROW_SET, SCALES
-from conjucheck.derivation.world import PREDICTIONS, QUANTITIES, Rows
+from conjucheck.derivation.world import PREDICTIONS, QUANTITIES, Rows, World
 from conjucheck.errors import did_you_mean
 
 if TYPE_CHECKING:
@@ -216,6 +216,8 @@ def _call(scope: Scope, node: Node) -> Value:
             if not binding and name.base in (r"\mu", "m") and not name.sub:
                 return replace(scope, point=rows(scope, first))(quantity("pred_mean"))
             return replace(scope, point=rows(scope, first))(function)
+    if not binding and words.keys.get(name) in ("data_error", "weight_error"):
+        return scope.on(_at_weights(scope, first))(function)
     value = scope(function)
     if len(arguments) > 1:
         raise NotUnderstood(f"{name} is not a known function")
@@ -249,14 +251,18 @@ def _columns(scope: Scope, inputs: Node) -> Array:
     return value if len(value) == scope.world.dim else value.T
 
 
+def _at_weights(scope: Scope, argument: Node) -> World:
+    w, _ = algebra.align(scope(argument), tidy(scope.world.w), "the argument and the weights are")
+    return scope.world.at(w)
+
+
 def _with_arguments(scope: Scope, binding: Binding, arguments: list[Node]) -> Scope:
     words, inner = scope.reading.words, scope
     for parameter, argument in zip(binding.parameters, arguments, strict=False):
         if argument == symbol(parameter):
             continue
         if parameter == words.w.name:
-            w = algebra.align(scope(argument), tidy(scope.world.w), "the argument and weights are")
-            inner = inner.on(inner.world.at(w[0]))
+            inner = inner.on(_at_weights(scope, argument))
         elif words.family(parameter) == "input":
             inner = inner.given({parameter: tidy(_columns(scope, argument))})
             if words.family(argument.name) == "input" and parameter == binding.parameters[0]:

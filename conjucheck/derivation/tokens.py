@@ -135,7 +135,8 @@ class Expander:
         return found
 
     def _until(self, delimiter: Sequence[str]) -> list[Token]:
-        taken, depth = [], 0
+        taken: list[Token] = []
+        depth = 0
         while self._ahead:
             if depth <= 0 and self._ahead[-1].text == delimiter[0] and self._skip(delimiter):
                 return taken

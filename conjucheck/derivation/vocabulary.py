@@ -35,12 +35,18 @@ _HABITS = {
     r"\sigma_p \sigma_w \sigma_0 \sigma_\theta \sigma_\beta": "prior_sd",
     r"\sigma_y \sigma_\epsilon \sigma_e \sigma_{noise}": "noise_sd",
     r"\sigma_*": "pred_sd latent_sd",
-    r"\mu_* m_*": "pred_mean",
+    r"\mu_* m_* \hat{y}_* \bar{y}_* \hat{f}_*": "pred_mean",
     r"\Sigma_*": "latent_var pred_var",
     "C": "evidence_cov",
     "K": "kernel gram weights",
     "k_* K_*": "kernel_star",
     "k_{**} K_{**}": "kernel_star_star",
+    r"\beta_{ML}": "beta_ML",
+    r"\sigma_{ML} \sigma_{MLE} \hat\sigma": "sd_ML",
+    "E_D": "data_error",
+    "E_W": "weight_error",
+    "a_0": "a0",
+    "b_0": "b0",
     "a_N a_n": "a_N",
     "b_N b_n": "b_N",
 }
@@ -287,12 +293,13 @@ class Vocabulary:
             if is_used(Name(base)):
                 parts.append(f"inputs as {'columns' if columns else 'rows'} of {base}")
         parts += ["each x a row vector"] * self.row_vectors + ["one weight"] * self.single_weight
+        data = self.survey.conditions & {Name("D")}
         for name, key in self.keys.items():
             telling = (
                 name in self.guesses or name in self.mapped or key in ("rows", "weights", "degree")
             )
             is_index = name == Name("n") and self.rows_letter != "n"
-            if telling and is_used(name) and key != "after" and not is_index:
+            if telling and is_used(name) and key != "after" and not is_index and name not in data:
                 parts.append(f"{name} the {describe_quantity(key)}")
         return parts
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -160,6 +160,7 @@ def random_world(size: int, dim: int, zero_mean: bool, isotropic: bool, noise: N
     )
 
 
+@lru_cache(maxsize=16)
 def at_evidence_maximum(world: World) -> World:
     """Iterate alpha = gamma / m_N'm_N and 1 / beta = |t - Phi m_N|^2 / (N - gamma)."""
     for _ in range(200):
@@ -227,6 +228,10 @@ QUANTITIES: dict[str, Callable[[World], Array | float]] = {
     "a_N": lambda x: _A0 + len(x.rows) / 2,
     "b_N": lambda x: _B0 + _misfit(x) / x.beta / 2,
     "w_ML": _least_squares,
+    "beta_ML": lambda x: 1 / float(np.mean((x.t - x.Phi @ _least_squares(x)) ** 2)),
+    "sd_ML": lambda x: float(np.mean((x.t - x.Phi @ _least_squares(x)) ** 2)) ** 0.5,
+    "data_error": lambda x: float(np.sum((x.t - x.Phi @ x.w) ** 2)) / 2,
+    "weight_error": lambda x: float(np.sum(x.w**2)) / 2,
     "evidence_cov": _evidence_cov,
     "log_evidence": _log_evidence,
     "kernel": lambda x: x.Phi @ x.S0 @ x.Phi.T,

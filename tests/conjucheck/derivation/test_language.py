@@ -103,6 +103,11 @@ CASES = [
     r"$$\text{posterior} = \frac{\text{likelihood} \times \text{prior}}{\text{marginal likelihood}},"
     r" \quad p(w|t) \propto p(t|w) <p(w)|>$$",
     r"$$S_N^{-1} = S_0^{-1} + \beta \Phi^T \Phi$$ and as $$w$$ is not involved, $$= A<|^{-1}>$$",
+    r"$\ln p(w|t) = -\frac12 w^T A w <+|-> w^T A m_N + \text{terms independent of } w$",
+    r"$\ln p(w|t) = -\frac12 w^T A w + w^T A m_N + \dots$, $A = S_N<^{-1}|>$",
+    r"$m_N = \arg\min_w \beta E_D(w) <+|-> \alpha E_W(w)$",
+    r"$\frac{1}{\beta_{ML}} = \frac{<2|1>}{N} E_D(w_{ML})$",
+    r"$\ell(w) = \ln p(y|X,w) = -\frac n2 \ln 2\pi\sigma^2 - \frac{1}{<2|>\sigma^2} \|y - Xw\|_2^2$",
     r"$m_N$ = $S_N (S_0^{-1} m_0 <+|-> \beta \Phi^T t)$",
     r"\begin{align} A &= S_0^{-1} + \beta \Phi^T \Phi && \text{since $S_N^{-1} = A$} \\"
     r" &= S_N<^{-1}|> \quad (\text{by definition}) \end{align}",

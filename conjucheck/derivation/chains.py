@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import accumulate
 
 from conjucheck.derivation.formulas import Formula
 from conjucheck.derivation.limits import MAX_NESTING
@@ -123,6 +124,10 @@ class _Cutter:
         if formula.defect:
             self.chains.append(Chain(formula, [Side(None, [], 1, list(formula.tokens))]))
             return
+        if max(accumulate(map(_nesting, formula.tokens)), default=0) > MAX_NESTING:
+            raise self.source.refusal(
+                formula.start, f"expected brackets nested at most {MAX_NESTING} deep, got more."
+            )
         gap = self.source.text[self.previous_end : formula.start].strip("\0 \t\n$\\,<br/>")
         self.adjacent, self.previous_end = not gap, formula.end
         # A symbol or a remark in the prose between two displays does not end their chain.
@@ -197,13 +202,7 @@ class _Cutter:
         return self.current
 
     def _append(self, token: Token) -> None:
-        opens = token.text in OPENERS or token.text.startswith(r"\begin{")
-        closes = token.text in CLOSERS or token.text.startswith(r"\end{")
-        self.depth = max(0, self.depth + opens - closes)
-        if self.depth > MAX_NESTING:
-            raise self.source.refusal(
-                token.start, f"expected brackets nested at most {MAX_NESTING} deep, got more."
-            )
+        self.depth = max(0, self.depth + _nesting(token))
         if token.text != "&":
             self._chain().sides[-1].tokens.append(token)
 
@@ -243,6 +242,11 @@ class _Cutter:
         ):
             return len(tokens)
         return after
+
+
+def _nesting(token: Token) -> int:
+    opens = token.text in OPENERS or token.text.startswith(r"\begin{")
+    return opens - (token.text in CLOSERS or token.text.startswith(r"\end{"))
 
 
 def _visible(tokens: Sequence[Token]) -> Iterator[str]:

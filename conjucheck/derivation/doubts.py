@@ -65,7 +65,8 @@ def doubt(link: Link, claim: Claim, outcome: Outcome) -> str:
         return ""
     if is_about_a_scale(claim):
         return "it seems to estimate a scale from the data"
-    if head and link.index == 1 and reading.key(head.name, claim.position) in ("m0", "S0", "A0"):
+    chooses = head and link.index == 1 and head.name not in claim.right.names
+    if head and chooses and reading.key(head.name, claim.position) in ("m0", "S0", "A0"):
         return "it seems to choose a prior of a kind that is not checked"
     for earlier in reading.survey.statements[max(0, claim.position - 30) : claim.position]:
         if earlier.section == statement.section and _restricts_inputs(earlier, reading):

@@ -4,6 +4,7 @@ A w = b holds at the optimum, m_N = w_ML "as alpha -> 0", and ln p proportional 
 "up to a constant". Each needs a cue in the document, and the step then says how it was read.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -176,10 +177,22 @@ def _approaches(claim: Claim, link: Link) -> dict[str, Node]:
         f"{s.parts[0].latex} \\to {s.parts[1].latex}": Node("relation", tuple(s.trees))
         for s in _neighbours(claim, link)
         if s is not link.statement
+        and (link.relation is Relation.TENDS or _announces(s, link.statement, claim))
         and (s.relation(1) is Relation.TENDS or (s.relation(1) == "=" and s.trees[1].is_zero))
         and Head.of(s.trees[0])
         and _keys(claim, s.trees[0]) <= SCALES | {"S0", "A0", "V0", "rows"}
     }
+
+
+def _announces(limit: Statement, statement: Statement, claim: Claim) -> bool:
+    """Tell whether the limit comes shortly before the statement, or later in its sentence."""
+    here, there = statement.chain.formula, limit.chain.formula
+    if limit.position < statement.position:
+        return here.start - there.end < 250
+    prose = claim.reading.document.source.text[here.end : there.start]
+    return len(prose) < 40 and not (
+        statement.chain.ends_sentence or re.search(r"[.。]|\n\s*[A-Z]", prose)
+    )
 
 
 def _limit_of(side: Node, approach: Node) -> Node:
@@ -202,7 +215,8 @@ def _limits(claim: Claim, link: Link) -> Iterator[Occasion]:
 def _settings(claim: Claim, link: Link) -> Iterator[Occasion]:
     """Allow for "with sigma = 1", if the claim has dropped that symbol."""
     for statement in claim.reading.survey.statements[: claim.position + 2]:
-        if statement.relation(1) is Relation.EQUAL and len(statement.trees) == 2:
+        is_in_force = statement.section == link.statement.section
+        if is_in_force and statement.relation(1) is Relation.EQUAL and len(statement.trees) == 2:
             setting, value = statement.trees[0], constant_value(statement.trees[1])
             keys = _keys(claim, setting)
             if value and Head.of(setting) and keys <= SCALES - _keys(claim, claim.right):

@@ -17,7 +17,7 @@ from conjucheck.derivation.rewriting import as_density, with_constants
 from conjucheck.derivation.source import Source
 from conjucheck.derivation.statements import Head, Part, Statement
 from conjucheck.derivation.survey import Survey
-from conjucheck.derivation.tree import Name, Node, quantity
+from conjucheck.derivation.tree import Name, Node, quantity, symbol
 from conjucheck.derivation.vocabulary import INDEX, Choices, Vocabulary
 
 _EQUALITIES = (Relation.EQUAL, Relation.DEFINED)
@@ -167,8 +167,8 @@ class Reading:
             self._declare_noise(statement, part, cov, row)
         elif role == "prior":
             self.premises[part] = "prior"
-            if mean.bare.op == "symbol":
-                self._bind(statement, part, mean, quantity("m0"), "m0")
+            if len(mean.names) == 1:
+                self._bind(statement, part, symbol(*mean.names), quantity("m0"), "m0")
             change = self._declare_prior_cov(statement, part, cov)
             self.changes.append(replace(change, zero_mean=mean.is_zero, is_declaration=True))
         else:

@@ -28,9 +28,9 @@ _MARKDOWN_HIDDEN = re.compile(
     r"|<!--.*?(?:-->|\Z)"
     r"|<(?P<element>pre|code|style)\b.*?(?:</(?P=element)>|\Z)"
     r"|(?P<kept>\$`[^`\n]+`\$|\\[\\%])"
-    r"|(?<!`)(?P<ticks>`{1,2})[^`\n]+(?P=ticks)"
+    r"|(?<!`)(?P<ticks>`{1,2})(?![^`\n]*'')[^`\n]+(?P=ticks)"
     r"|https?://[^\s$]+"
-    r"|^[ \t]*%[^\n]*|(?<![\d])(?<!\d )%(?:(?!\$|\\[()\]])[^\n])*$|%"
+    r"|^[ \t]*%[^\n]*|%(?:(?!\$|\\[()\[\]]|\\begin|\\end)[^\n%])*$|%"
     r"|^[ \t]*(?:>[ \t]?)+",
     re.DOTALL | re.MULTILINE,
 )

@@ -171,6 +171,7 @@ def test_what_is_not_understood_is_neither_ok_nor_wrong(text, reason):
     [
         r"$\beta > 0$ and $A = S_0^{-1} - \beta \Phi^T \Phi$",
         r"As $\alpha \to 0$, and $A = 2 \alpha I + \beta \Phi^T \Phi$",
+        r"$m_N = (\Phi^T \Phi)^{-1} \Phi^T t$. Later we let $\alpha \to 0$",
         r"$m_N = \beta S_N \Phi^T t$. Later we take $m_0 = 0$",
         r"$t - \Phi w = t - \Phi m_N + \Phi (w - m_N)$",
         r"$\Phi = \beta S_N \Phi^T t$",

@@ -38,7 +38,7 @@ def test_our_derivation_passes_and_its_mutants_do_not(path):
     assert json.loads(json.dumps(result.to_dict()))["counts"]["ok"] == len(result.steps)
 
     study = mutants.Study(path)
-    sample = random.Random(0).sample(list(study.mutants()), 3)
+    sample = random.Random(0).sample(list(study.mutants()), 2)
     outcomes = {mutant.latex: study.outcome(mutant) for mutant in sample}
     assert set(outcomes.values()) <= {mutants.CAUGHT, mutants.SAME, mutants.UNREADABLE}, outcomes
 

@@ -67,7 +67,15 @@ def test_comments_and_code_are_not_read(suffix, hiding):
 
 @pytest.mark.parametrize(
     "frame",
-    ["100% of $@$", "> $$\n> @\n> $$", "```math\n@\n```", "$`@`$", "For $5, $@$", "    $$@$$"],
+    [
+        "100% of $@$",
+        "> $$\n> @\n> $$",
+        "```math\n@\n```",
+        "$`@`$",
+        "For $5, $@$",
+        "``so'' $@$ ``or''",
+        "    $$@$$",
+    ],
 )
 def test_markdown_hides_no_formula(frame):
     assert check(frame.replace("@", WRONG), "md").verdict == "fail"

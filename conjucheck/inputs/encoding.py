@@ -5,6 +5,7 @@ each whole column that a transform needs, and then a few rows that between them 
 """
 
 import ast
+import gc
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -175,6 +176,7 @@ class Encoding:
         """log(0) is reported later, with its row. An unknown level must not become zeros."""
         with explained(self._formula), np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("error", DataMismatchWarning)
+            gc.collect(1)  # formulaic leaves each chunk in reference cycles
             try:
                 yield
             except DataMismatchWarning as warning:

@@ -1,3 +1,4 @@
+import gc
 import json
 import tracemalloc
 
@@ -7,7 +8,7 @@ import pytest
 
 import closed_form as cf
 from conjucheck import InputError, fit, read_problem
-from conjucheck.inputs import store
+from conjucheck.inputs import dataset, store
 from conjucheck.inputs.dataset import open_dataset
 from conjucheck.progress import Bar
 
@@ -44,19 +45,31 @@ def test_a_streamed_fit_equals_one_in_memory(
 
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ log(x)"])
 def test_the_rows_can_be_read_again_for_more_digits_and_are_counted_once(write, formula):
-    with open_dataset(write("y,x\n1,2\n3,\n4,5\n"), formula, None, {}, Bar()) as dataset:
-        passes = [[chunk.t.tolist() for chunk in dataset.chunks()] for _ in range(3)]
+    with open_dataset(write("y,x\n1,2\n3,\n4,5\n"), formula, None, {}, Bar()) as data:
+        passes = [[chunk.t.tolist() for chunk in data.chunks()] for _ in range(3)]
     assert passes == [[[1, 4]]] * 3
-    assert (dataset.reader.used, dataset.reader.dropped) == (2, 1)
+    assert (data.reader.used, data.reader.dropped) == (2, 1)
 
 
-def test_memory_does_not_grow_with_the_rows(write, small_blocks):
-    small_blocks(characters=20_000)
+@pytest.fixture
+def no_garbage_collection():
+    """The command line collects seldom, so no chunk may wait for the collector."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("no_garbage_collection")
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + log(x) + C(x > 3)"])
+def test_memory_does_not_grow_with_the_rows(write, small_blocks, monkeypatch, formula):
+    small_blocks(characters=120_000)
+    monkeypatch.setattr(dataset, "CHUNK_VALUES", 160_000)
+    monkeypatch.setattr(store, "_BYTES_IN_MEMORY", 100)
     peaks = []
-    for rows in (100, 20_000, 200_000):  # the first loads the libraries
+    for rows in (100, 60_000, 240_000):  # the first loads the libraries
         path = write("y,x\n" + "1.5,2\n2.5,7\n" * (rows // 2))
         tracemalloc.start()
-        assert fit(path, "y ~ x", noise_sd=1).posterior.rows == rows
+        assert fit(path, formula, cf.Gaussian(0, sd=1), noise_sd=1).posterior.rows == rows
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1]

@@ -256,7 +256,8 @@ class _Check:
         example = counterexample(self.subject, smallest, first)
         holds: tuple[str, ...] = ()
         if self.family and self.reading.checked:
-            holds = where_it_holds(self.run, self.family, self.trials[len(self.own_trials) :])
+            generated = self.trials[len(self.own_trials) :]
+            holds = where_it_holds(self.run, self.family, generated, failure)
         result = _failed(result, findings.headline(faults, causes), [*found, *self._missing()])
         more = [Finding(f"It is right whenever {', and whenever '.join(holds)}.")] if holds else []
         if example:

@@ -25,6 +25,7 @@ _UNNAMED = Guess(
 )
 _MAIN = _UNNAMED.usual.split()[:10]  # what an unnamed value that matches nothing is held to
 _ALIKE = ({"S_N", "V_N"}, {"pred_var", "pred_sd", "pred_cov", "pred_scale", "pred_scale2"})
+_UNDEFINED = "does not exist for the prior and the noise that the function takes"
 
 
 @dataclass(frozen=True)
@@ -124,10 +125,7 @@ class Sorter:
 
     def _stated(self, claim: Claim, part: Returned, key: str | None) -> Claim:
         if key is not None and not self.available(key):
-            raise InputError(
-                f"returns has {key}, the {OUTPUTS[key].meaning}, which does not exist for the "
-                "prior and the noise that the function takes"
-            )
+            raise InputError(f"returns has {key}, the {OUTPUTS[key].meaning}, which {_UNDEFINED}")
         return self._as(claim, part, key)
 
     def _error(self, part: Returned, key: str) -> float:
@@ -154,6 +152,8 @@ class Sorter:
         # No meaning of the name has this shape. A number may be an input handed back.
         keys = self._possible(guess.usual.split())
         echo = part.value.size == 1 and part.label in {a.name for a in self.reading.arguments}
+        if part.source == "key" and part.label in OUTPUTS and not self.available(part.label):
+            return replace(claim, doubt=f"it {_UNDEFINED}")
         if part.source == "attribute" or echo or not keys:
             return claim
         predicts = "m_N" not in taken and "pred_mean" in taken

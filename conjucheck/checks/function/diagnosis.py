@@ -21,7 +21,7 @@ from conjucheck.checks.mistakes.likelihood import row_mistakes
 type Slips = tuple[Mistake, ...]
 
 _WITNESSES = 8  # problems on which a slip has to reproduce the numbers
-_LARGEST_FOR_PAIRS = 5_000  # entries of Phi
+_LARGEST_FOR_PAIRS = 1_000  # entries of Phi
 
 
 class Cause(NamedTuple):

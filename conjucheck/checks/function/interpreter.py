@@ -10,7 +10,7 @@ from conjucheck.checks.function.claims import Sorter
 from conjucheck.checks.function.diagnosis import Diagnosis
 from conjucheck.checks.function.names import Guess
 from conjucheck.checks.function.problems import PROBES, Exercise, generate
-from conjucheck.checks.function.quantities import INPUTS
+from conjucheck.checks.function.quantities import INPUTS, OUTPUTS
 from conjucheck.checks.function.reading import COLUMN, TRANSPOSED, Argument, Reading, readings
 from conjucheck.checks.function.request import Request
 from conjucheck.checks.function.subject import Subject
@@ -20,6 +20,11 @@ from conjucheck.errors import InputError
 _ANY = "m0 S0 A0 alpha noise_sd noise_variance beta Phi_star a0 b0 Phi t"
 _MOST_UNKNOWN = 3  # beyond the first two parameters; more are too many to try
 _INTERCEPT_SLIPS = {"intercept-known", "prediction-not-centred"}
+_CLASS = """{0} is a class. Check a function that builds it, fits it and returns the results, as in
+    def fitted(X, y, alpha, beta):
+        model = {0}(alpha, beta)
+        model.fit(X, y)
+        return {{"m_N": model.mean, "S_N": model.cov}}"""
 
 
 class Interpreter:
@@ -30,6 +35,8 @@ class Interpreter:
     def best(self) -> Trial:
         """The first trial under the best reading. InputError if the names allow none."""
         guesses = self._guesses()
+        if isinstance(self._subject.function, type) and hasattr(self._subject.function, "fit"):
+            raise InputError(_CLASS.format(self._subject.name))
         if unknown := [name for name, guess in guesses.items() if not any(guess)]:
             raise InputError(self._unknown_names(guesses, unknown))
         candidates, complaint = self._readings(guesses)
@@ -88,8 +95,12 @@ class Interpreter:
         )
 
     def _choose(self, candidates: list[Reading], number: int) -> Trial:
-        trials = []
+        trials: list[Trial] = []
         for trial in (t for reading in candidates for t in self._arrangements(reading, number)):
+            if trials and trials[0].well_formed:
+                if _hides(trial.reading, trials[0].reading):
+                    continue
+                trial = _doubting_diagonal(trial, trials[0].reading)
             if trial.agrees and not trial.reading.doubtful:
                 return trial
             trials.append(trial)
@@ -182,6 +193,23 @@ class Interpreter:
 
 def _first_guesses(guesses: dict[str, Guess]) -> Iterator[Argument]:
     return (Argument(name, " ".join(guess).split()[0]) for name, guess in guesses.items())
+
+
+def _hides(other: Reading, first: Reading) -> bool:
+    """Whether another reading would put a result out of reach, and so excuse it unseen."""
+    held, still = ({c.path for c in r.claims if c.key or c.doubt} for r in (first, other))
+    meant = {key for claim in first.claims for key in (claim.key, claim.instead) if key}
+    noisy = any(OUTPUTS[key].needs == "noise" for key in meant)
+    # With a noise for each row, that of a new row is open.
+    return not held <= still or (noisy and other.family.noise == "each row")
+
+
+def _doubting_diagonal(trial: Trial, first: Reading) -> Trial:
+    """To accept a covariance matrix and be right only without one may well be a slip."""
+    matrices = {argument.name for argument in first.arguments if argument.key == "S0"}
+    narrowed = [a for a in trial.reading.arguments if a.name in matrices and a.key != "S0"]
+    narrowed = [argument for argument in narrowed if not argument.doubt]
+    return _doubting(trial, narrowed, "given a covariance matrix it silently goes wrong")
 
 
 def _slips(trial: Trial) -> set[str]:

@@ -217,6 +217,7 @@ class _Recipe:
     misfit: float = 1.0  # the residuals in noise sds
     units: tuple[float, float] = (1.0, 1.0)  # of t and of Phi
     columns: str = ""  # "ones", "repeated", "nearly repeated", "years" or "units"
+    ties: bool = False  # an observation that occurs twice, and exact zeros
 
 
 # No two lengths agree, so that shapes can be told apart.
@@ -255,11 +256,12 @@ _RECIPES = (
     _Recipe(20, 3, "nearly collinear columns", width=1e5, columns="nearly repeated"),
     _Recipe(20, 3, "a polynomial in calendar years", width=1e3, columns="years"),
     _Recipe(20, 3, "columns in very different units", columns="units"),
+    _Recipe(9, 2, ties=True),
 )
 
 
 def exercises(family: Family, seed: int) -> Iterator[Exercise]:
-    """Problems that leave every special case, the ordinary ones first."""
+    """Problems that leave every special case."""
     for number, recipe in enumerate(_RECIPES):
         degenerate = recipe.columns == "repeated" and (family.flat or family.prior is Width.FLAT)
         wide = recipe.width != 1 and not recipe.columns and family.prior is Width.FLAT
@@ -284,10 +286,13 @@ def generate(family: Family, recipe: _Recipe, seed: int, number: int = 0) -> Exe
     case = family.case(rows[:N], rows[N:], m0, factor @ factor.T, noise_sd**2, a0, b0)
     w = case.m0 + min(1.0, recipe.width) * rng.standard_normal(D)
     t = case.Phi @ w + recipe.misfit * rng.standard_normal(N) / np.sqrt(case.row_precision)
+    if recipe.ties and N > 3:
+        case.Phi[1], case.Phi[2, -1], t[1], t[3] = case.Phi[0], 0, t[0], 0
     case = family.rescale(replace(case, t=t), *recipe.units)
     unless = "the problem is small" * (recipe.N > 40)
     unless += "the units are near 1" * (recipe.units != (1, 1))
     unless += "the problem is well conditioned" * bool(recipe.label)
+    unless += "the data have no ties or zeros" * recipe.ties
     return Exercise(Answer(case), recipe.label or _label(case, recipe), unless)
 
 

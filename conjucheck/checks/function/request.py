@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from conjucheck.checks.function.names import TABLE
+from conjucheck.checks.function import names
 from conjucheck.checks.function.quantities import INPUTS, OUTPUTS
 from conjucheck.checks.function.reading import LAYOUTS, Argument, Reading
 from conjucheck.checks.function.subject import Returned, Subject
 from conjucheck.errors import InputError, did_you_mean
 
 type Inputs = Mapping[str, str | None] | Sequence[str | None]
-type Returns = Mapping[Any, str | None] | Sequence[str | None] | str
+type Returns = Mapping[Any, Any] | Sequence[str | None] | str
+type Keys = Mapping[str, Any]
 
 SKIP = "none"  # None, on the command line
 
@@ -59,16 +60,16 @@ class Request:
             paths = [] if by_position else list(parts)
             paths += [f"[{i}]" for i in range(len(paths), len(self.returns))]
             return dict(zip(paths, self.returns, strict=False))
-        known = {part.label: path for path, part in parts.items() if part.label}
+        labels = {part.label: path for path, part in parts.items() if part.label}
+        paths = {path.strip("[]"): path for path in parts} | {p: p for p in parts} | labels
         stated = {}
-        for name, key in self.returns.items():
-            path = known.get(str(name), name if name in parts else f"[{name}]")
-            if parts and path not in parts:
+        for name, key in _oriented(self.returns, paths, OUTPUTS).items() if parts else ():
+            if str(name) not in paths:
                 raise InputError(
-                    f"returns maps {name!r}, but the function returns {list(known or parts)}; "
-                    f"write your name first and then its key.{did_you_mean(str(name), known)}"
+                    f"returns maps {name!r}, but the function returns {list(labels or parts)}."
+                    f"{did_you_mean(str(name), labels)}"
                 )
-            stated[path] = key
+            stated[paths[str(name)]] = None if key is None else _key("returns", key, OUTPUTS)
         return stated
 
     def stating(self, reading: Reading, arguments: Iterable[Argument], returns: bool) -> Request:
@@ -106,15 +107,35 @@ class Request:
 
 def _listed(option: str, given: Any) -> list[Any]:
     if isinstance(given, str):
-        return [given]
+        return given.replace(",", " ").split()
     if not isinstance(given, Iterable):
         raise InputError(f"{option} must be a collection of keys, got {given!r}")
     return list(given)
 
 
-def _key(option: str, text: Any, known: Mapping[str, Any]) -> str:
-    key = text if isinstance(text, str) and text in known else TABLE.get(str(text))
-    if key is None or key not in known:
+def _oriented(given: Mapping[Any, Any], own: Container[str], known: Keys) -> Mapping[Any, Any]:
+    """From the user's names to keys. A mapping that fits only the other way round is turned."""
+
+    def fits(mapping: Mapping[Any, Any]) -> bool:
+        return all(
+            str(name) in own and (key is None or _look_up(_split(key)[0], known))
+            for name, key in mapping.items()
+        )
+
+    turned = {str(name): key for key, name in given.items()}
+    return turned if len(turned) == len(given) and fits(turned) and not fits(given) else given
+
+
+def _look_up(text: str, known: Keys) -> str | None:
+    keys = [text, names.TABLE.get(text)]
+    if known is INPUTS:  # any name that says what it means, such as prior_std
+        keys += names.for_input(text).usual.split()
+    return next((key for key in keys if key in known), None)
+
+
+def _key(option: str, text: Any, known: Keys) -> str:
+    key = _look_up(str(text), known)
+    if key is None:
         raise InputError(
             f"{option} has the unknown key {text!r}.{did_you_mean(str(text), known)} "
             f"The keys are {', '.join(known)}."
@@ -122,9 +143,15 @@ def _key(option: str, text: Any, known: Mapping[str, Any]) -> str:
     return key
 
 
-def _argument(name: str, text: Any) -> Argument:
+def _split(text: Any) -> tuple[str, str]:
+    """A key and its layout."""
     layout = max((end for end in LAYOUTS if str(text).endswith(end)), key=len)
-    return Argument(name, _key("inputs", str(text).removesuffix(layout), INPUTS), layout)
+    return str(text).removesuffix(layout), layout
+
+
+def _argument(name: str, text: Any) -> Argument:
+    key, layout = _split(text)
+    return Argument(name, _key("inputs", key, INPUTS), layout)
 
 
 def _inputs(subject: Subject, inputs: Inputs | None) -> dict[str, str | None]:
@@ -134,11 +161,12 @@ def _inputs(subject: Subject, inputs: Inputs | None) -> dict[str, str | None]:
         if len(keys) > len(parameters):
             raise InputError(f"inputs has {len(keys)} keys for the parameters {list(parameters)}")
         inputs = dict(zip(parameters, keys, strict=False))
+    inputs = _oriented(inputs, parameters, INPUTS)
     for name, text in inputs.items():
         if name not in parameters and not subject.takes_keywords:
             raise InputError(
-                f"inputs maps {name!r}, but {subject.name} takes {list(parameters)}; write your "
-                f"name first and then its key.{did_you_mean(str(name), parameters)}"
+                f"inputs maps {name!r}, but {subject.name} takes {list(parameters)}."
+                f"{did_you_mean(str(name), parameters)}"
             )
         if text is None and name not in subject.optional:
             raise InputError(f"inputs leaves {name!r} at its default, but it has none")
@@ -146,9 +174,7 @@ def _inputs(subject: Subject, inputs: Inputs | None) -> dict[str, str | None]:
 
 
 def _returns(returns: Returns | None) -> Mapping[Any, str | None] | tuple[str | None, ...]:
-    def key(text: str | None) -> str | None:
-        return None if text is None else _key("returns", text, OUTPUTS)
-
     if isinstance(returns, Mapping):
-        return {name: key(text) for name, text in returns.items()}
-    return () if returns is None else tuple(map(key, _listed("returns", returns)))
+        return dict(returns)  # which side holds the keys shows once the function has returned
+    keys = [] if returns is None else _listed("returns", returns)
+    return tuple(None if key is None else _key("returns", key, OUTPUTS) for key in keys)

@@ -77,13 +77,16 @@ _CONDITIONS = (
 )
 
 
-def where_it_holds(run: Run, family: Family, trials: Sequence[Trial]) -> tuple[str, ...]:
+def where_it_holds(
+    run: Run, family: Family, trials: Sequence[Trial], smallest: Trial | None
+) -> tuple[str, ...]:
     """Conditions under each of which the function is right on every problem that was tried."""
     failed = [trial.exercise for trial in trials if _wrong(trial)]
     if not any(exercise.ordinary for exercise in failed):
         return _when_ordinary(failed)
     # The failures go first, so that a condition which does not help is dropped after one call.
-    cases = [trial.exercise.case for trial in sorted(trials, key=lambda t: not _wrong(t))]
+    ordered = sorted(filter(None, [smallest, *trials]), key=lambda t: not _wrong(t))
+    cases = [trial.exercise.case for trial in ordered]
 
     def holds(*conditions: _Condition) -> bool:
         seen = 0

@@ -92,7 +92,7 @@ class Subject:
     def _parts(
         self, value: Any, path: str, label: str | None = None, source: str = "position"
     ) -> Iterator[tuple[str, Returned]]:
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) or _is_table(value):
             for key, item in value.items():
                 name = f"{label}_{key}" if source == "key" else str(key)
                 yield from self._parts(item, f"{path}[{key!r}]", name, "key")
@@ -168,9 +168,16 @@ def _variable(node: ast.expr) -> str | None:
 
 def _is_bundle(value: Any) -> bool:
     """Whether a sequence holds several results, and is not itself a vector or a matrix."""
-    return isinstance(value, tuple) or (
-        isinstance(value, list) and any(isinstance(item, np.ndarray) for item in value)
-    )
+    if isinstance(value, list):
+        return any(isinstance(item, np.ndarray) for item in value) or _numbers(value) is None
+    return isinstance(value, tuple)
+
+
+def _is_table(value: Any) -> bool:
+    """Whether this is a data frame whose columns are results, and not a labelled matrix."""
+    columns = list(getattr(value, "columns", ()))
+    named = any(any(names.for_output(str(column))) for column in columns)
+    return named and columns != list(getattr(value, "index", ()))
 
 
 def _numbers(value: Any) -> Array | None:

@@ -70,6 +70,19 @@ def unknown_key(X, y, alpha, beta):
     return {"answer": isotropic(X, y, alpha, beta)[0]}
 
 
+def noise_free_beside_a_mean(Phi, t, alpha, beta, Phi_star):
+    m, S = isotropic(Phi, t, alpha, beta)
+    return Phi_star @ m, np.diag(Phi_star @ S @ Phi_star.T)
+
+
+def diagonal_of_the_covariance(X, y, prior_mean, prior_cov, noise_var):
+    return posterior(X, y, prior_mean, np.eye(X.shape[1]) * prior_cov, noise_var)
+
+
+def evidence_without_a_prior(X, y, sigma):
+    return {"m_N": np.linalg.lstsq(X, y)[0], "log_evidence": 0.0}
+
+
 def scale_called_sd(X, y, m0, V0, a0, b0, X_new):
     _, V, a, b = normal_inverse_gamma(X, y, m0, V0, a0, b0)
     return {"y_std": np.sqrt(b / a * (1 + np.diag(X_new @ V @ X_new.T)))}
@@ -95,6 +108,9 @@ def one_row_at_a_time(m, S, x, y, beta):
         noise_free,
         unnamed_precision,
         unknown_key,
+        noise_free_beside_a_mean,
+        diagonal_of_the_covariance,
+        evidence_without_a_prior,
         scale_called_sd,
         broadcasts_unless_a_column,
         one_row_at_a_time,
@@ -151,11 +167,11 @@ def test_a_prior_or_a_noise_that_is_fixed_inside_is_no_failure(function):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"inputs": {"Phi": "X"}}, "your name first"),
+        ({"inputs": {"Phi": "Z"}}, "but posterior takes"),
         ({"inputs": {"sigma2": "noise_varience"}}, "Did you mean 'noise_variance'"),
         ({"inputs": {"sigma2": None}}, "has none"),
         ({"inputs": {"Sigma0": "a0"}}, "cannot be checked"),
-        ({"returns": {"m_N": "mu"}}, "your name first"),
+        ({"returns": {"m_N": "centre"}}, "but the function returns"),
         ({"returns": ("m_N", "b_N")}, "does not exist"),
         ({"require": ["posterior"]}, "unknown key"),
         ({"seed": -1}, "seed"),
@@ -165,3 +181,44 @@ def test_a_prior_or_a_noise_that_is_fixed_inside_is_no_failure(function):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         check_function(posterior, **options)
+
+
+def opaque(a, b, c, d):
+    mu, spread = isotropic(a, b, c, d)
+    return mu, spread
+
+
+@pytest.mark.parametrize(
+    ("inputs", "returns"),
+    [
+        ({"Phi": "a", "t": "b", "alpha": "c", "beta": "d"}, {"m_N": 0, "S_N": 1}),
+        ({"a": "X", "b": "y", "c": "alpha", "d": "noise_prec"}, {"m_N": "mu", "S_N": "spread"}),
+        ("Phi, t, alpha, beta", "m_N, S_N"),
+    ],
+)
+def test_mappings_as_one_would_guess_them(inputs, returns):
+    result = check_function(opaque, inputs=inputs, returns=returns)
+    assert result
+    assert [output.key for output in result.outputs] == ["m_N", "S_N"]
+
+
+def test_nested_lists_and_data_frames_are_read():
+    import pandas as pd
+
+    def lists(X, y, alpha, beta):
+        return [part.tolist() for part in isotropic(X, y, alpha, beta)]
+
+    def table(X, y, alpha, beta):
+        m, S = isotropic(X, y, alpha, beta)
+        return pd.DataFrame({"mean": m, "sd": np.sqrt(np.diag(S))})
+
+    assert check_function(lists, require=["m_N", "S_N"])
+    assert check_function(table, require=["m_N", "weight_sd"])
+
+
+def test_a_class_is_answered_with_an_adapter():
+    class Regression:
+        def fit(self, X, y): ...
+
+    with pytest.raises(InputError, match=r"model = Regression\(alpha, beta\)"):
+        check_function(Regression)

@@ -208,3 +208,31 @@ def test_a_required_result_must_be_there():
     result = check_function(posterior, require=["m_N", "pred_var"])
     assert result.verdict == "fail"
     assert [finding.message.split(",")[0] for finding in result.findings] == ["pred_var"]
+
+
+def accepts_a_noise_for_each_row(Phi, t, alpha, beta):
+    """By accident: with a vector for beta, this is right too."""
+    S = inv(alpha * np.eye(Phi.shape[1]) + beta * Phi.T @ Phi)
+    return S @ (beta * Phi.T) @ t, S
+
+
+def test_no_other_reading_excuses_a_wrong_result_by_leaving_it_unchecked():
+    def noise_missing(Phi, t, alpha, beta, Phi_star):
+        m, S = accepts_a_noise_for_each_row(Phi, t, alpha, beta)
+        return {"pred_mean": Phi_star @ m, "pred_var": np.diag(Phi_star @ S @ Phi_star.T)}
+
+    def wrong_evidence(Phi, t, alpha, beta):
+        return *accepts_a_noise_for_each_row(Phi, t, alpha, beta), -beta * (t @ t) / 2
+
+    assert mistakes(check_function(noise_missing)) == ["predictive-noise-missing"]
+    assert check_function(wrong_evidence).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    "rows", [lambda t: t != 0, lambda t: np.unique(t, return_index=True)[1]], ids=["zeros", "ties"]
+)
+def test_a_slip_that_needs_zeros_or_ties_in_the_data(rows):
+    result = check_function(
+        lambda X, y, alpha, beta: isotropic(X[rows(y)], y[rows(y)], alpha, beta)[0]
+    )
+    assert (result.verdict, result.holds) == ("fail", ("the data have no ties or zeros",))

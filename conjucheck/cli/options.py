@@ -87,7 +87,7 @@ def _compare(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="KEY=NAMES",
         help="where names leave doubt: w=alpha,beta or sigma=s; also noise_variance=, "
-        "noise_precision=",
+        "noise_precision=, log_sigma=",
     )
     group.add_argument("--draws-decimal", metavar="MARK", help="as --decimal, for the draws")
     group.add_argument("--draws-encoding", metavar="NAME", help="as --encoding, for the draws")

@@ -1,6 +1,7 @@
 """An exact posterior, and the ways in which it standardises draws for the judge."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -22,6 +23,7 @@ MAX_POINTS = 50  # of Phi_star that are compared
 # What float64 arithmetic can do to a weight, on either side, relative to its size.
 _ARITHMETIC = 16 * np.finfo(float).eps
 _EXACT_ERROR = 1e-10  # left to the exact side itself, in sds
+_ABSURD = 1e15  # widths of the posterior; the judge's sums of powers would overflow further out
 
 
 @dataclass(frozen=True)
@@ -45,19 +47,19 @@ class Target:
     rounding: float = 0.0  # what the sampler says its own arithmetic does to a draw, in sds
 
     @classmethod
-    def of(cls, target: object, dim: int = 1) -> Self:
+    def of(cls, target: object, dim: Callable[[], int] = lambda: 1) -> Self:
         """`dim` sizes a distribution that was given by scalars alone."""
         problem = target if isinstance(target, Problem) else None
         exact = problem.exact if problem else target
         if not isinstance(exact, cf.Gaussian | cf.NormalInverseGamma):
             raise InputError(
-                "expected a Problem, an exact posterior or a Gaussian to compare with; "
+                "target: expected a Problem, an exact posterior or a Gaussian to compare with; "
                 f"got {type(target).__name__}"
             )
         if exact.flat:
             raise InputError("expected a proper distribution; got one that is flat in some weights")
         if np.ndim(exact.mean) == 0:
-            exact = exact.broadcast(dim)
+            exact = exact.broadcast(dim())
         if exact.dim > MAX_WEIGHTS:
             raise InputError(f"draws are judged for up to {MAX_WEIGHTS:,} weights; got {exact.dim}")
         if isinstance(exact, cf.NormalInverseGamma) and exact.a < _MIN_SHAPE:
@@ -80,6 +82,13 @@ class Target:
         Phi_star = self.problem.Phi_star if self.problem else None
         by_position = self.problem is None and self.exact.names is not None
         return Wanted(self.names, self.has_sigma, Phi_star, length, by_position)
+
+    def impossible(self, draws: Draws) -> str | None:
+        """What rules these draws out without any statistics, if anything does."""
+        with np.errstate(over="ignore"):
+            low, high = self.exact.interval(1 - 1e-15)
+            reach = _ABSURD * (1 + self.rounding) * (high - low + np.finfo(float).tiny)
+            return draws.invalid(2 * np.abs(self.exact.mean).max() + reach)  # beyond any rounding
 
     def whiten(self, draws: Draws) -> Array:
         if isinstance(self.exact, cf.Gaussian):
@@ -159,7 +168,7 @@ class Target:
     @cached_property
     def _typical_sigma(self) -> float:
         assert isinstance(self.exact, cf.NormalInverseGamma)
-        return math.sqrt(self.exact.b / self.exact.a)
+        return self.exact.sigma.scale  # sqrt(b / a), though b may lie outside float64's range
 
     @cached_property
     def scales(self) -> tuple[Scale, ...]:
@@ -213,8 +222,10 @@ class Target:
 
     @cached_property
     def correlation(self) -> Array:
-        exact = self.exact
-        cov = exact.cov if isinstance(exact, cf.Gaussian) else exact.unscaled_cov
+        """From rows of like size, since the covariance itself may lie outside float64's range."""
+        F = self.exact.cov_factor
+        F = np.ldexp(F, -np.frexp(np.abs(F).max(axis=1, keepdims=True))[1])
+        cov = F @ F.T
         sd = np.sqrt(np.diag(cov))
         correlation: Array = (cov / sd / sd[:, None]).clip(-1, 1)
         return correlation

@@ -7,6 +7,7 @@ which is also when a stage of `check` at that level is suspicious.
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -20,12 +21,14 @@ from conjucheck.checks.sampler.target import Target
 from conjucheck.judge.discrepancy import find_discrepancy
 from conjucheck.judge.schedule import MAX_STAGES, schedule_for
 
+type Case = tuple[str, int, int, bool]  # sampler, D, draws in each chain, whether noise is known
+
 CHECK = schedule_for(1e-6)
 LEVELS = (1e-2, CHECK.level, 1e-3)
 # Runs for each (D, draws in each of 4 chains), once with known and once with unknown noise.
-RUNS = {(1, 1000): 5000, (4, 1000): 6000, (50, 1000): 1000, (1, 100): 3000, (4, 100): 5000}
+RUNS = {(1, 1000): 5000, (4, 1000): 4500, (50, 1000): 500, (1, 100): 4000, (4, 100): 4000}
 AUTOCORRELATIONS = {"independent": 0.0} | {f"AR({rho})": rho for rho in (-0.3, 0.5, 0.9, 0.98)}
-KINDS = (*AUTOCORRELATIONS, "NUTS")
+KINDS = ("NUTS", *AUTOCORRELATIONS)
 
 
 def problem_of(dim: int, known_noise: bool) -> cc.Problem:
@@ -43,7 +46,8 @@ def sampler_of(kind: str, problem: cc.Problem) -> Callable[[int, int], object]:
     return partial(samplers.autoregressive, problem, rho=AUTOCORRELATIONS[kind])
 
 
-def p_values(kind: str, dim: int, length: int, known_noise: bool) -> np.ndarray:
+def p_values(case: Case) -> np.ndarray:
+    kind, dim, length, known_noise = case
     problem = problem_of(dim, known_noise)
     target, sample = Target.of(problem), sampler_of(kind, problem)
     rng = np.random.default_rng([zlib.crc32(kind.encode()), dim, length, known_noise])
@@ -63,31 +67,29 @@ def _cells(p: np.ndarray) -> Iterator[str]:
 
 
 def main() -> None:
-    found: dict[tuple[str, int, int, bool], np.ndarray] = {}
+    kinds = sys.argv[1:] or KINDS
+    cases = [(kind, *size, known) for kind in kinds for size in RUNS for known in (True, False)]
+    found: dict[Case, np.ndarray] = {}
+
+    def pooled(position: int, value: object) -> np.ndarray:
+        return np.concatenate([p for case, p in found.items() if case[position] == value])
 
     def by_kind() -> Iterator[list[str]]:
-        for kind in sys.argv[1:] or KINDS:
-            cases = [(kind, *size, known) for size in RUNS for known in (True, False)]
-            found.update({case: p_values(*case) for case in cases})
-            yield [kind, *_cells(np.concatenate([found[case] for case in cases]))]
+        with ProcessPoolExecutor() as pool:
+            for case, p in zip(cases, pool.map(p_values, cases), strict=True):
+                found[case] = p
+                if case[1:] == cases[-1][1:]:
+                    yield [case[0], *_cells(pooled(0, case[0]))]
 
     header = ["Runs", *(f"Failed at {level:.3g}" for level in LEVELS)]
     print_table(["Sampler", *header], by_kind())
-    groups = {f"D = {dim}": lambda case, dim=dim: case[1] == dim for dim in (1, 4, 50)}
-    groups |= {"Known noise": lambda case: case[3], "Unknown noise": lambda case: not case[3]}
-    groups |= {f"4 x {n} draws": lambda case, n=n: case[2] == n for n in (1000, 100)}
-    print_table(
-        ["All samplers", *header],
-        (
-            [name, *_cells(np.concatenate([p for case, p in found.items() if holds(case)]))]
-            for name, holds in groups.items()
-        ),
-    )
-    worst = max(
-        upper_bound(int((p <= CHECK.level).sum()), len(p))
-        for kind in {case[0] for case in found}
-        for p in [np.concatenate([p for case, p in found.items() if case[0] == kind])]
-    )
+    groups = [(f"D = {dim}", 1, dim) for dim in (1, 4, 50)]
+    groups += [(f"4 x {length} draws", 2, length) for length in (1000, 100)]
+    groups += [("Known noise", 3, True), ("Unknown noise", 3, False)]
+    print_table(["All samplers", *header], ([name, *_cells(pooled(*by))] for name, *by in groups))
+
+    per_kind = [pooled(0, kind) for kind in kinds]
+    worst = max(upper_bound(int((p <= CHECK.level).sum()), len(p)) for p in per_kind)
     rate = CHECK.false_alarm * (worst / CHECK.level) ** CHECK.strikes
     print(
         f"\nA stage is suspicious at a rate of at most {worst:.2g}, so {CHECK.strikes} of "

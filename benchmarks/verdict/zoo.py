@@ -10,7 +10,6 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special
 
-import conjucheck as cc
 from benchmarks.verdict import print_table, share
 from benchmarks.verdict.faults import MODRAK, ZOO, Fault, Run
 from conjucheck.checks.sampler.draws import Draws
@@ -43,11 +42,16 @@ def limits(se: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip(PEERS, sizes, strict=True))
 
 
+def fails(run: Run, length: int) -> bool:
+    """Whether `compare` fails the run; this leaves out the time that it takes to explain why."""
+    draws = Draws(**{name: values[:, :length] for name, values in run[1].items()})
+    return find_discrepancy(Target.of(run[0]).evidence(draws)).p_value <= FALSE_ALARM
+
+
 def flagged(runs: list[Run], length: int) -> dict[str, int]:
     counts = dict.fromkeys((OURS, *PEERS), 0)
     for run in runs:
-        draws = Draws(**{name: values[:, :length] for name, values in run[1].items()})
-        counts[OURS] += find_discrepancy(Target.of(run[0]).evidence(draws)).p_value <= FALSE_ALARM
+        counts[OURS] += fails(run, length)
         found, se = errors(run, length)
         for rule, limit in limits(se).items():
             counts[rule] += bool((np.abs(found) > limit).any())
@@ -121,7 +125,7 @@ def main() -> None:
     print_table(
         ["Fault", "Data sets on which one fit of 4 x 1000 draws fails"],
         (
-            [fault.name, share(sum(cc.compare(*run).verdict == "fail" for run in runs), len(runs))]
+            [fault.name, share(sum(fails(run, 1000) for run in runs), len(runs))]
             for fault in MODRAK
             for runs in [fault.make(1000, 1000, True)]
         ),

@@ -196,24 +196,24 @@ def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool
     reading = blame.reading
     own = {b for b in reading.definitions.values() if b.part is ruling.link.before}
     for binding in sorted(ruling.bindings | own, key=lambda b: b.statement.position):
-        if binding.declared or binding.part not in reading.trees:
+        if binding.part not in reading.trees or binding.part in reading.document.exempt:
             continue
         users = [r for r in blame.rulings if binding in r.bindings or r.link.before is binding.part]
         failing = [r for r in users if r.kind in (Kind.BROKEN, Kind.RETURNS)]
+        if binding.declared and len({r.link.statement for r in failing}) < 2:
+            continue
         body = reading.trees[binding.part]
         alone = replace(ruling.claim, left=body, right=body, mode=Mode.EQUAL)
         misshapen = examine(alone)
         edit = _mend_definition(binding, users, reading) if len(failing) > has_mend else None
-        if misshapen.holds is False:
+        if misshapen.holds is False and not binding.declared:
             fault = replace(ruling, claim=alone, outcome=misshapen, reason=misshapen.reason)
         elif edit:
             reason = "the steps that use this definition fail with it, and hold once it is mended"
             fault = replace(ruling, reason=reason)
         else:
             continue
-        link = next(
-            r.link for r in blame.rulings if reading.definitions.get(r.link.part) is binding
-        )
+        link = _link_of(binding, blame)
         for user in failing:
             _inherit(blame, _position(blame, user.link), link)
         blame.rulings[_position(blame, link)] = replace(fault, link=link)
@@ -221,6 +221,12 @@ def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool
             blame.mends[link] = edit
         return True
     return False
+
+
+def _link_of(binding: Binding, blame: Blame) -> Link:
+    links = [ruling.link for ruling in blame.rulings]
+    defining = (link for link in links if blame.reading.definitions.get(link.part) is binding)
+    return next(defining, None) or next(link for link in links if link.part is binding.part)
 
 
 def _mend_definition(binding: Binding, users: Sequence[Ruling], reading: Reading) -> Edit | None:
@@ -234,9 +240,14 @@ def _mend_definition(binding: Binding, users: Sequence[Ruling], reading: Reading
     search = _Search()
 
     def works(edit: Edit) -> bool:
+        if not edit.is_telling or (binding.declared and edit.what == "change a symbol"):
+            return False
         edited = reading.edited(binding, edit.apply(tree))
-        claims = (replace(c, left=edit.apply(c.left), reading=edited) for c in affected)
-        return edit.is_telling and all(map(search.holds, claims))
+        claims = (
+            replace(c, left=edit.apply(c.left), right=edit.apply(c.right), reading=edited)
+            for c in affected
+        )
+        return all(map(search.holds, claims))
 
     return find_edit([(binding.part, tree)], _swaps(reading), works)
 

@@ -137,7 +137,7 @@ def _over(scope: Scope, node: Node) -> Value:
         if len(letters) != 1:
             raise NotUnderstood("the sum or product does not say what it runs over")
         index = Node("symbol", name=Name(letters.pop()))
-    if index.op != "symbol" or "group" in (below.args[1].op if below.args else "",):
+    if index.op != "symbol" or (below.args and below.args[1].op == "group"):
         raise NotUnderstood("only sums and products over a range of one index are checked")
     letter = index.name.base
     first = _whole(scope, below.args[1]) if below.op == "relation" and above.op != "none" else 1

@@ -163,11 +163,11 @@ def _written_normal(scope: Scope, node: Node) -> Normal:
     others = [*row, scope.reading.words.w, replace(symbol(Name(target)), bold=True)]
     points = [_point(scope, item) for item in candidates + others]
     sizes = [len(v) for v in (mean, cov) if isinstance(v, np.ndarray)]
-    size = sizes[0] if sizes else 1 if mean != 0 else None
-    if scope.subject is None or not node.name.base:
-        fitting = (p for p in points if algebra.matrix(p).size == size)
-        return Normal.of(next(fitting, points[0]), mean, cov)
-    return Normal.of(points[0], mean, cov)
+    size = sizes[0] if sizes else None if mean == 0 else 1
+    if scope.subject and node.name.base:
+        return Normal.of(points[0], mean, cov)
+    fitting = (point for point in points if algebra.matrix(point).size == size)
+    return Normal.of(next(fitting, points[0]), mean, cov)
 
 
 def _point(scope: Scope, item: Node) -> Value:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from conjucheck.derivation.assumptions import Assumptions, Change, timeline
 from conjucheck.derivation.chains import Relation
@@ -55,9 +56,10 @@ class Reading:
         document: Document,
         picks: Mapping[Hashable, int],
         redefined: frozenset[Part] = frozenset(),
+        edits: Mapping[Part, Node] | None = None,
     ) -> None:
         self.document, self.survey = document, document.survey
-        self.redefined = redefined
+        self.redefined, self._edits = redefined, edits or {}
         self.choices = Choices(picks)
         self.words = Vocabulary(self.survey, self.choices, document.notation, document.mapped)
         self.bindings: dict[Name, list[Binding]] = defaultdict(list)
@@ -91,7 +93,9 @@ class Reading:
         return min(fitting, key=lambda b: b.statement.position)
 
     def edited(self, binding: Binding, tree: Node) -> Reading:
-        """This reading, with another tree in the place of a definition's right side."""
+        """This reading, with another tree in the place of a definition's or a declaration's."""
+        if binding.declared:
+            return Reading(self.document, self.choices.picks, self.redefined, {binding.part: tree})
         other, old = copy(self), self.trees[binding.part]
         new = replace(binding, body=binding.body.substitute(old, tree))
         siblings = [new if b is binding else b for b in self.bindings[binding.name]]
@@ -115,15 +119,15 @@ class Reading:
     def _take_trees(self, statement: Statement) -> None:
         for part in statement.parts:
             if part.tree:
-                self.trees[part] = part.tree
+                self.trees[part] = self._edits.get(part, part.tree)
         first = statement.parts[0]
         if statement.relation(1) is Relation.DISTRIBUTED and first in self.trees:
             self.trees[first] = as_density(self.trees[first])
 
     def _declarations(self, statement: Statement) -> list[_Declaration]:
         """The normal distributions that the statement equates with one of the model's."""
-        density = self.trees.get(statement.parts[0])
-        if density is None or density.op != "density" or len(density.args[0].args) != 1:
+        density = _sole(self.trees.get(statement.parts[0]), "density")
+        if density is None or len(density.args[0].args) != 1:
             return []
         found = []
         for part in statement.parts[1:]:
@@ -159,7 +163,7 @@ class Reading:
         return any(self.words.family(other) == "target" for other in names)
 
     def _declare(self, declaration: _Declaration) -> None:
-        statement, part, density, normal, role = declaration.fields()
+        statement, part, density, normal, role = declaration
         variable, mean, cov = normal.args
         if role == "noise":
             self.premises[part] = "noise"
@@ -202,11 +206,12 @@ class Reading:
         """Read "the prior covariance is `cov`", or with a `target`, "`target` is `cov`"."""
         position = statement.position
         keys = {self.key(name, position) for name in cov.names}
+        g_prior = self._is_g_prior(cov, position)
         if self._matrices(cov) and "Phi" not in keys:
             self._bind(statement, part, cov, target or quantity("S0"), "S0")
             return Change(statement, part, isotropic=False)
         unknown = [name for name in cov.names if not self.knows(name) or self.is_guess(name)]
-        has_own_scale = "Phi" not in keys and bool(unknown or keys - _NOISE - {""})
+        has_own_scale = not g_prior and bool(unknown or keys - _NOISE - {""})
         if has_own_scale or (
             bool(keys & _NOISE) and self.choices.pick(("scale", part), (False, True))
         ):
@@ -321,10 +326,11 @@ class Reading:
 
     def _assume(self, statement: Statement, left: Part, right: Part) -> bool:
         """Take m_0 = 0, S_0 = I / alpha and the like as assumptions."""
-        head, position = Head.of(self.trees.get(left)), statement.position
-        if head is None:
+        head, position = _sole(self.trees.get(left), "symbol"), statement.position
+        value = self.trees.get(right, Node("none"))
+        if head is None or not (value.is_zero or Head.of(self.trees[left])):
             return False
-        key, value = self.key(head.name, position), self.trees.get(right, Node("none"))
+        key = self.key(head.name, position)
         spherical = any(name.base == "I" for name in value.names) and not self._matrices(value)
         g_prior = not self.is_guess(head.name) and self._is_g_prior(value, position)
         zeros = right.is_listing and not re.search(r"[1-9]|(?<![\\a-z{])[a-z]", right.latex)
@@ -341,18 +347,19 @@ class Reading:
         return True
 
     def _is_g_prior(self, value: Node, position: int) -> bool:
-        return "sum" not in value.ops and {
-            self.key(n, position) for n in self._matrices(value)
-        } == {"Phi"}
+        keys = {self.key(name, position) for name in self._matrices(value)}
+        return keys == {"Phi"} and "transpose" in value.ops and "sum" not in value.ops
 
 
-@dataclass(frozen=True)
-class _Declaration:
+def _sole(tree: Node | None, op: str) -> Node | None:
+    """The one node of that kind, if the tree holds no other symbols."""
+    found = [node for node in tree.walk() if node.op == op] if tree else []
+    return found[0] if tree and len(found) == 1 and found[0].names == tree.names else None
+
+
+class _Declaration(NamedTuple):
     statement: Statement
     part: Part
     density: Node
     normal: Node
     role: str  # "prior", "noise" or "result"
-
-    def fields(self) -> tuple[Statement, Part, Node, Node, str]:
-        return self.statement, self.part, self.density, self.normal, self.role

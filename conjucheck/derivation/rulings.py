@@ -86,7 +86,7 @@ def _walk(reading: Reading, statement: Statement, sizes: Sizes) -> Iterable[Ruli
             sound = index
             continue
         if reading.premises.get(link.part) == "assumption":
-            if link.part.is_listing or link.part.latex == "0":
+            if link.part.is_listing or (link.part.tree and link.part.tree.is_zero):
                 yield Ruling(link, Kind.HOLDS)
                 continue
         elif is_aside(link, reading) or is_stationarity(link):

@@ -36,9 +36,13 @@ class Writer:
 
     @property
     def has_claim(self) -> bool:
-        """Tell whether anything holds beyond the statement of the model."""
-        premises = self.reading.premises
-        return any(r.kind is Kind.HOLDS and r.link.part not in premises for r in self.blame.rulings)
+        """Tell whether anything holds but the statement of the model, or that a equals a."""
+        return any(
+            ruling.kind is Kind.HOLDS
+            and ruling.link.part not in self.reading.premises
+            and ruling.link.part.tree != ruling.link.before.tree
+            for ruling in self.blame.rulings
+        )
 
     def steps(self) -> tuple[Step, ...]:
         return tuple(
@@ -105,7 +109,9 @@ class Writer:
         assert ruling.outcome
         claim, link = ruling.claim, ruling.link
         outcome = smallest(claim, ruling.outcome)
-        is_definition = link.part in self.reading.definitions
+        is_definition = claim.position != link.statement.position or (
+            link.part in self.reading.definitions
+        )
         reason = ruling.reason if is_definition else outcome.reason
         reason = reason or _FAILURES[claim.mode].format(spell_variables(claim))
         if not is_definition and ruling.origin < link.index - 1:

@@ -72,6 +72,15 @@ def test_a_wrong_definition_is_blamed_rather_than_its_uses():
     assert "change the sign" in result.steps[0].mend
 
 
+def test_a_declaration_is_blamed_if_all_that_follows_disagrees_with_it():
+    text = (
+        r"$w \sim N(0, Q^{-1})$, $A = Q^{-1} + \beta \Phi^T \Phi$,"
+        r" $\bar w = Q \Phi^T (\Phi Q \Phi^T + I / \beta)^{-1} t$"
+    )
+    assert statuses(text) == ["wrong", "unchecked", "unchecked"]
+    assert "remove an inverse" in check(text).steps[0].mend
+
+
 def test_the_line_is_that_of_the_faulty_term():
     assert check("$$m_N = S_N S_0^{-1} m_0\n - \\beta S_N \\Phi^T t$$").steps[0].line == 2
 
@@ -204,6 +213,7 @@ def test_a_symbol_may_be_defined_again():
     [
         "",
         "Only words here.",
+        "m_N = m_N",
         r"$w$, $N = 10$, $\alpha > 0$, $X \in \mathbb R^{N \times D}$",
         r"$w \sim N(0, I)$",
     ],

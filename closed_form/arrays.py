@@ -13,7 +13,18 @@ type Seed = int | np.random.SeedSequence | np.random.Generator | None
 MAX_DIM = 5000
 
 
-class Immutable:
+class FrozenArrays:
+    """Copying and pickling make arrays writable, so a copy freezes its own again."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for value in state.values():
+            for part in value if isinstance(value, tuple) else (value,):
+                if isinstance(part, np.ndarray):
+                    part.flags.writeable = False
+        vars(self).update(state)
+
+
+class Immutable(FrozenArrays):
     """A value whose attributes are set once, through `vars(self)`."""
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -34,6 +45,8 @@ def real(name: str, values: ArrayLike) -> Array:
     """`values` as float64, without a copy where they are so already."""
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         raise ValueError(f"{name} must have no masked entries, got {values.mask.sum()}")
+    if hasattr(values, "toarray"):
+        raise ValueError(f"{name} must be a dense array, got a sparse one: pass {name}.toarray()")
     try:
         array = np.asarray(values)
         if values is not None and array.dtype.kind in "biufO":
@@ -123,14 +136,42 @@ def points(name: str, values: ArrayLike, dim: int) -> Array:
 def weight_names(names: Iterable[str] | None, dim: int | None) -> tuple[str, ...] | None:
     if names is None:
         return None
-    if isinstance(names, str):
-        raise ValueError(f"names must be a list with one name a weight, got the text {names!r}")
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise ValueError(f"names must be a list with one name a weight, got {names!r}")
     result = tuple(str(name) for name in names)
     if dim is not None and len(result) != dim:
         raise ValueError(f"names must have {dim} entries, one a weight, got {len(result)}")
     if repeated := [name for name, count in Counter(result).items() if count > 1]:
         raise ValueError(f"names must differ, got {repeated[0]!r} more than once")
     return result
+
+
+def column_names(table: object) -> tuple[str, ...] | None:
+    """Those of a data frame, if they can serve as the weights' names."""
+    columns = tuple(getattr(table, "columns", ()))
+    usable = all(isinstance(name, str) for name in columns) and len(set(columns)) == len(columns)
+    return columns if columns and usable else None
+
+
+def require_same_order(
+    argument: str, names: tuple[str, ...] | None, expected: tuple[str, ...] | None
+) -> None:
+    """Weights go by position, so the same names in another order would mix them up."""
+    if names and expected and names != expected and set(names) == set(expected):
+        at = next(i for i, name in enumerate(names) if name != expected[i])
+        raise ValueError(
+            f"{argument} must be in the weights' order, which has {expected[at]!r} at position "
+            f"{at}, got {names[at]!r} there"
+        )
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"seed must be a whole number of at least 0 or a Generator, got {seed!r}"
+        ) from None
 
 
 def labels(names: tuple[str, ...] | None, dim: int) -> tuple[str, ...]:

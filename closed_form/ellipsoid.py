@@ -17,7 +17,7 @@ from closed_form.arithmetic.factor import Factor
 from closed_form.arithmetic.matrix import ROUNDOFF, TOLERANCE, ImpreciseError, Matrix
 from closed_form.arithmetic.precision import escalate, working_precision
 from closed_form.arithmetic.threads import map_in_threads
-from closed_form.arrays import Array, frozen, norms
+from closed_form.arrays import Array, FrozenArrays, frozen, norms
 from closed_form.errors import AccuracyError
 
 type Rows = NDArray[np.intp]
@@ -28,7 +28,7 @@ _THIN = 2.0**16  # the cancellation from which float64 alone no longer standardi
 
 
 @dataclass(frozen=True, eq=False)
-class Ellipsoid:
+class Ellipsoid(FrozenArrays):
     """The mean m and the factored precision A, with their radii."""
 
     m: Matrix

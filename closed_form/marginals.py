@@ -12,7 +12,7 @@ from flint import arb
 from numpy.typing import ArrayLike
 
 from closed_form.arithmetic.precision import working_precision
-from closed_form.arrays import Array, frozen, real, require
+from closed_form.arrays import Array, FrozenArrays, frozen, real, require
 
 LOG_2PI = math.log(2 * math.pi)
 _FAR = 1e100
@@ -26,7 +26,7 @@ def _special() -> Any:
     return scipy.special
 
 
-class Marginal(ABC):
+class Marginal(FrozenArrays, ABC):
     @property
     @abstractmethod
     def mean(self) -> Array:

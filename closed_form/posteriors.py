@@ -79,9 +79,15 @@ class _Fitted[Marginal: LocationScale](Weights[Marginal]):
     ) -> Self:
         """The posterior after these rows too, equal to one fit on all rows, evidence included.
 
-        A known noise that is not given again stays as it was.
+        A known noise that is not given again stays as it was. One row may be a vector and a number.
         """
+        arrays.require_same_order("the columns of Phi", arrays.column_names(Phi), self.names)
+        Phi, t = arrays.real("Phi", Phi), np.atleast_1d(arrays.real("t", t))
+        if Phi.shape == (self.dim,) and t.size == 1:
+            Phi = Phi[None]
         Phi, t = arrays.regression_rows(Phi, t)
+        if Phi.shape[1] != self.dim:
+            raise ValueError(f"Phi must have shape (N, {self.dim}) as before, got {Phi.shape}")
         noise = read_noise(noise_sd, noise_variance, noise_precision, len(t)) or self._noise
         step = fit_rows(Phi, t, cast(Prior, self), noise, None)
         before, after = self._solution.log_evidence, step._solution.log_evidence
@@ -99,10 +105,13 @@ class _Fitted[Marginal: LocationScale](Weights[Marginal]):
         noise_precision: ArrayLike | None = None,
     ) -> Prediction[Marginal]:
         """f_* and t_* at the rows of Phi_star. Their noise is that of the last fit unless given."""
+        columns = arrays.column_names(Phi_star)
+        arrays.require_same_order("the columns of Phi_star", columns, self.names)
         rows = arrays.finite("Phi_star", Phi_star)
         rows = rows[None] if rows.shape == (self.dim,) else rows
         if rows.ndim != 2 or rows.shape[1] != self.dim:
-            raise ValueError(f"Phi_star must have shape (M, {self.dim}), got {rows.shape}")
+            hint = "; for a single feature pass Phi_star[:, None]" * (self.dim == rows.ndim == 1)
+            raise ValueError(f"Phi_star must have shape (M, {self.dim}), got {rows.shape}{hint}")
         noise = read_noise(noise_sd, noise_variance, noise_precision, len(rows))
         if self._solution.a_b is not None:
             if noise is not None:
@@ -164,7 +173,10 @@ def posterior(
 
     A known noise is one number or one a row, under one of its three keywords. Without it, the
     prior must be `NormalInverseGamma` or `Flat`, and the posterior includes the noise.
+
+    The weights are named by `names`, or else by a data frame's columns, or else by the prior.
     """
+    names = arrays.column_names(Phi) if names is None else names
     Phi, t = arrays.regression_rows(Phi, t)
     noise = read_noise(noise_sd, noise_variance, noise_precision, len(t))
     return fit_rows(Phi, t, prior, noise, names)
@@ -185,7 +197,10 @@ def fit(
     rows, dim = source.first.rows, source.first.dim
     known_noise = noise is not None or source.first.log_beta is not None
     prior = _match_prior(prior, dim, known_noise)
-    names = arrays.weight_names(names, dim) or (None if isinstance(prior, Flat) else prior.names)
+    names = arrays.weight_names(names, dim)
+    if not isinstance(prior, Flat):
+        arrays.require_same_order("the prior's names", prior.names, names)
+        names = names or prior.names
     flat = range(dim) if isinstance(prior, Flat) else prior.flat
     propriety.require_enough_rows(rows, len(flat), None if known_noise else cast(Flat, prior).a)
     flat_noise = isinstance(prior, Flat) and not known_noise
@@ -214,9 +229,8 @@ def fit(
 
 def _match_prior(prior: Prior, dim: int, known_noise: bool) -> Prior:
     if not isinstance(prior, Gaussian | NormalInverseGamma | Flat):
-        raise ValueError(
-            f"prior must be a Gaussian, a NormalInverseGamma or Flat(), got {type(prior).__name__}"
-        )
+        got = f"the class {prior.__name__}" if isinstance(prior, type) else type(prior).__name__
+        raise ValueError(f"prior must be a Gaussian, a NormalInverseGamma or Flat(), got {got}")
     if isinstance(prior, Gaussian) and not known_noise:
         raise ValueError(
             "a Gaussian prior needs a known noise: give one of noise_sd, noise_variance and "

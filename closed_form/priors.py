@@ -75,7 +75,7 @@ class Gaussian(Weights[Normal]):
 
     def sample(self, size: int | tuple[int, ...] = (), seed: Seed = None) -> Array:
         """Independent draws, of shape (*size, D)."""
-        return self.unwhiten(self._standard_normals(size, np.random.default_rng(seed)))
+        return self.unwhiten(self._standard_normals(size, arrays.generator(seed)))
 
     def whiten(self, w: ArrayLike) -> Array:
         """R (w - mean), which turns exact draws into independent standard normals."""
@@ -209,7 +209,7 @@ class NormalInverseGamma(Weights[StudentT]):
 
     def sample(self, size: int | tuple[int, ...] = (), seed: Seed = None) -> tuple[Array, Array]:
         """Independent draws of w and sigma, of shapes (*size, D) and size."""
-        rng = np.random.default_rng(seed)
+        rng = arrays.generator(seed)
         z = self._standard_normals(size, rng)
         with np.errstate(all="ignore"):  # for a tiny a, some draws do lie beyond float64
             sigma = self._unit * np.sqrt(self.a / rng.standard_gamma(self.a, z.shape[:-1]))

@@ -94,6 +94,8 @@ def summarize(chunks: Chunks | Callable[[], Chunks]) -> Summary:
     if callable(chunks):
         read = partial(_read, chunks)
         return Summary(reduce_chunks(read(), quick_gram), (read,))
+    if not isinstance(chunks, Iterable):
+        raise ValueError(f"chunks must be pairs (Phi, t) or a function, got {chunks!r}")
     return Summary(reduce_chunks(_read(lambda: chunks), thorough_gram), None)
 
 

@@ -22,7 +22,7 @@ from closed_form.errors import AccuracyError
 from closed_form.marginals import LOG_2PI, LocationScale
 from closed_form.noise import PRECISION_POWER
 
-_ASYMMETRY = 1e-8  # of a correlation; inverting a matrix in float64 leaves some
+_ASYMMETRY = 1e-6  # of a correlation; inverting a matrix, or float32, leaves some
 
 
 class Weights[Marginal: LocationScale](Immutable, ABC):
@@ -163,9 +163,11 @@ class Weights[Marginal: LocationScale](Immutable, ABC):
             if index not in (names := arrays.labels(self.names, self.dim)):
                 raise ValueError(f"index must be one of {', '.join(names)}, got {index!r}")
             index = names.index(index)
-        elif not isinstance(index, slice) and not -self.dim <= index < self.dim:
-            raise ValueError(f"index must be below the {self.dim} weights, got {index}")
-        return self._marginal(self.mean[index], self._ellipsoid.widths[index])
+        widths = self._ellipsoid.widths
+        try:
+            return self._marginal(self.mean[index], widths[index])
+        except IndexError:
+            raise ValueError(f"index must be below the {self.dim} weights, got {index}") from None
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The central interval of each weight."""
@@ -177,7 +179,8 @@ class Weights[Marginal: LocationScale](Immutable, ABC):
         return self._marginal(*self._ellipsoid.project(rows, self._unit))
 
     def _log_normal(self, z: Array) -> Array:
-        log_density: Array = (self._ellipsoid.log_det - self.dim * LOG_2PI - (z**2).sum(-1)) / 2
+        with np.errstate(over="ignore"):  # a sampler's wild proposal has the log-density -inf
+            log_density: Array = (self._ellipsoid.log_det - self.dim * LOG_2PI - (z**2).sum(-1)) / 2
         return log_density
 
     def _standard_normals(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Array:

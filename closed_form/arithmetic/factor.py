@@ -23,13 +23,13 @@ from closed_form.arithmetic.matrix import (
     balancing_exponents,
     diagonal,
 )
-from closed_form.arrays import Array, frozen
+from closed_form.arrays import Array, FrozenArrays, frozen
 
 _MAX_ROUNDS = 400  # more than the highest precision can use
 
 
 @dataclass(frozen=True, eq=False)
-class Factor[M: Matrix]:
+class Factor[M: Matrix](FrozenArrays):
     """A = R'R and A^-1 = FF', where F = X L^-T and R = L^-1 X'A are upper triangular."""
 
     A: M

@@ -1,12 +1,14 @@
+import copy
 import pickle
 import subprocess
 import sys
 
 import mpmath
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct
 from sklearn.linear_model import Ridge
@@ -246,3 +248,50 @@ GOOD = {"Phi": np.eye(3), "t": np.ones(3), "prior": cf.Gaussian(0, sd=2), "noise
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         cf.posterior(**(GOOD | change))
+
+
+FRAME = pd.DataFrame({"a": [1.0, 2, 3, 5], "b": [0.5, -1, 2, 0]})
+TARGETS = np.array([1.0, 3, 2, 4])
+FROM_FRAME = cf.posterior(FRAME, TARGETS, cf.Gaussian(0.3, sd=2), noise_sd=0.5)
+
+
+def test_a_data_frame_names_the_weights():
+    assert FROM_FRAME.names == ("a", "b")
+    assert cf.posterior(FRAME[["a", "a"]], TARGETS, cf.Gaussian(0, sd=2), noise_sd=1).names is None
+    with pytest.raises(cf.ImproperPosteriorError, match="'a' and 'c' are collinear"):
+        cf.posterior(FRAME.assign(c=2 * FRAME.a), TARGETS, cf.Flat(), noise_sd=1)
+
+
+def test_an_update_takes_one_row_as_a_vector_and_a_number():
+    post = cf.posterior(np.zeros((0, 2)), [], cf.Gaussian(0.3, sd=2), noise_sd=0.5)
+    for row, target in zip(FRAME.to_numpy(), TARGETS, strict=True):
+        post = post.update(row, target)
+    assert_same(post, FROM_FRAME)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda post: post.predict(FRAME[["b", "a"]]), "columns of Phi_star .* 'a' at position 0"),
+        (lambda post: post.update(FRAME[["b", "a"]], TARGETS), "columns of Phi must be in"),
+        (lambda post: cf.posterior(FRAME[["b", "a"]], TARGETS, post, noise_sd=1), "prior's names"),
+        (lambda post: post.update(np.ones((4, 3)), TARGETS), r"Phi must have shape \(N, 2\)"),
+        (lambda post: post.update(sparse.csr_array(FRAME), TARGETS), r"Phi.toarray\(\)"),
+        (lambda post: post.sample(2, seed=1.5), "seed must be"),
+        (lambda post: post.marginal(1.5), "index must be"),
+        (lambda _: cf.posterior(FRAME, TARGETS, cf.Flat), "the class Flat"),
+        (lambda _: cf.posterior(FRAME, TARGETS, cf.Flat(), names=2), "names must be a list"),
+        (lambda _: cf.summarize(3), "chunks must be"),
+    ],
+)
+def test_a_slip_in_a_call_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(FROM_FRAME)
+
+
+def test_a_copy_is_as_read_only_as_the_original():
+    def shown(post):
+        return post.mean, post.sd, post.cov, post.cov_factor
+
+    assert not any(array.flags.writeable for array in shown(FROM_FRAME))
+    assert not any(array.flags.writeable for array in shown(copy.deepcopy(FROM_FRAME)))

@@ -148,3 +148,9 @@ def test_positive_definiteness_is_decided_beyond_float64():
 def test_bad_input_is_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_the_asymmetry_that_float32_leaves_is_averaged_out():
+    cov = np.array([[2, 0.7], [np.nextafter(np.float32(0.7), np.float32(1)), 1]], dtype=np.float32)
+    expected = np.linalg.inv((cov.astype(float) + cov.T) / 2)
+    np.testing.assert_allclose(cf.Gaussian(0, cov=cov).precision, expected, rtol=1e-13)

@@ -72,7 +72,10 @@ def pytest_configure_node(node: Any) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "crosscheck_problem" in metafunc.fixturenames:
+    """The battery, unless the test brings its own problems."""
+    marks = metafunc.definition.iter_markers("parametrize")
+    own = any("crosscheck_problem" in str(m.args[0] if m.args else m.kwargs) for m in marks)
+    if "crosscheck_problem" in metafunc.fixturenames and not own:
         metafunc.parametrize("crosscheck_problem", conjucheck.battery(), ids=lambda p: p.label)
 
 

@@ -45,6 +45,17 @@ def test_mine(crosscheck, crosscheck_problem):
     result.stdout.fnmatch_lines(["*test_mine[[]unknown-noise[]] PASSED*"])
 
 
+def test_a_test_may_bring_its_own_problems(run):
+    tests = """
+import pytest
+
+@pytest.mark.parametrize("crosscheck_problem", [problem])
+def test_mine(crosscheck_problem):
+    assert crosscheck_problem is problem
+"""
+    run(tests).assert_outcomes(passed=1)
+
+
 def test_anything_but_a_pass_fails_and_the_replay_command_gives_the_same_message(run):
     tests = """
 def test_wrong(crosscheck):

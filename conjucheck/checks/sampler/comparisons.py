@@ -41,7 +41,8 @@ def list_comparisons(target: Target, evidence: Evidence) -> tuple[Comparison, ..
 def sampled_cov(target: Target, evidence: Evidence) -> Array | None:
     if not target.has_moments:
         return None
-    return sampled_moments(evidence, "w").cov * np.outer(target.exact.sd, target.exact.sd)
+    with np.errstate(over="ignore"):  # as in the exact covariance, inf where float64 ends
+        return sampled_moments(evidence, "w").cov * np.outer(target.exact.sd, target.exact.sd)
 
 
 def _columns(

@@ -28,8 +28,8 @@ class Draws:
     def total(self) -> int:
         return int(self.w.shape[0] * self.w.shape[1])
 
-    def invalid(self) -> str | None:
-        """What makes these draws impossible under any posterior, if anything does."""
+    def invalid(self, largest: Array | float = np.inf) -> str | None:
+        """What makes these draws impossible, if anything does; `largest` bounds each |weight|."""
         for name in ("w", "sigma", "f_star", "t_star"):
             values = getattr(self, name)
             if values is not None and not np.isfinite(values).all():
@@ -37,6 +37,8 @@ class Draws:
                 return _located(f"{name} is NaN or infinite", bad)
         if self.sigma is not None and (self.sigma <= 0).any():
             return _located("sigma is not positive", self.sigma <= 0)
+        if (far := np.abs(self.w) > largest).any():
+            return _located(f"w has blown up, to {np.abs(self.w[far]).max():.3g},", far.any(axis=2))
         return None
 
     def first(self, total: int) -> Self:

@@ -1,5 +1,7 @@
 """What is off in failed draws, in the user's terms."""
 
+import math
+
 import numpy as np
 from scipy import special
 
@@ -21,8 +23,11 @@ def explain(target: Target, evidence: Evidence, comparisons: tuple[Comparison, .
     p_values = find_discrepancy(evidence).p_values
     clear = {test for test, p in p_values.items() if p <= max(_CLEAR_P, min(p_values.values()))}
     common = _common_scale(target, evidence) if clear & {"spread", "gross"} else None
-    clauses = [common] if common else []
-    clauses += _worst_of_each_kind(target, comparisons, skip_sds=common is not None)
+    clauses = _worst_of_each_kind(target, comparisons, skip_sds=common is not None)
+    if common is not None:
+        shift = np.abs(sampled_moments(evidence, WHITENED).mean).max()
+        slight = abs(common - 1) < min(shift, 0.1)  # then the means are the news
+        clauses.insert(len(clauses) if slight else 0, f"every sd is {_size(common)}")
     # A shifted or stretched normal also moves the shape statistics, which would only mislead.
     clauses += _shape(evidence, clear) if not clauses else []
     if "far draw" in clear and (not clauses or evidence.farthest > 10 * _typical_radius(evidence)):
@@ -40,8 +45,8 @@ def _typical_radius(evidence: Evidence) -> float:
     return float(np.sqrt(evidence.dim * (1 + evidence.estimates[WHITENED, "spread"].value[0])))
 
 
-def _common_scale(target: Target, evidence: Evidence) -> str | None:
-    """The clause for one factor in every weight's sd, if that is all that the sds show."""
+def _common_scale(target: Target, evidence: Evidence) -> float | None:
+    """One factor in every weight's sd, if that is all that the sds show."""
     count = len(target.names)
     whitened = sampled_moments(evidence, WHITENED)
     factor = float(np.sqrt(np.mean(whitened.sd[:count] ** 2)))
@@ -53,12 +58,14 @@ def _common_scale(target: Target, evidence: Evidence) -> str | None:
         errors = evidence.estimates[view, "square"].standard_error[:count] * min(1, factor**2)
         if (np.abs(variances - factor**2) > _clear_z(target) * errors).any():
             return None
-    return f"every sd is {_size(factor)}"
+    return factor
 
 
 def _size(ratio: float) -> str:
     if ratio > 2:
         return f"{ratio:.3g} times too large"
+    if ratio < 1e-12:
+        return "zero"
     if ratio < 0.1:
         return f"{ratio:.2g} times what it should be"
     percent = 100 * abs(ratio - 1)
@@ -137,7 +144,12 @@ def _worst_direction(target: Target, evidence: Evidence) -> str:
     else:
         name, sign = _combination(target, target.exact.precision_factor.T @ direction[:count])
     error = f"mean is {_shift(sign * shift)}" if by_mean else f"sd is {_size(sds[worst])}"
-    return f"the worst direction is {name}, whose {error}"
+    # The worst of many directions is somewhat off in correct draws too.
+    standard_errors = evidence.estimates[WHITENED, "mean" if by_mean else "square"].standard_error
+    size = shift if by_mean else abs(sds[worst] ** 2 - 1)
+    by_chance = size < min((math.sqrt(2 * evidence.dim) + 1) * np.median(standard_errors), 0.3)
+    doubt = ", which may be Monte Carlo error" if by_chance else ""
+    return f"the worst direction is {name}, whose {error}{doubt}"
 
 
 def _combination(target: Target, coefficients: Array) -> tuple[str, float]:

@@ -1,11 +1,13 @@
 """Find the weights and sigma in draws as samplers return them. Nothing ambiguous is guessed."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from conjucheck.checks.sampler.containers import open_draws, shape_of
 from conjucheck.checks.sampler.draws import Array, Draws
 from conjucheck.checks.sampler.variables import DIVERGING, Pool, Wanted, by_chain, listed, numbers
 from conjucheck.errors import InputError
@@ -13,29 +15,26 @@ from conjucheck.errors import InputError
 type Variables = Mapping[str, str | int | Sequence[str | int]]
 
 _NOISE_POWERS = {"sigma": 1.0, "noise_variance": 0.5, "noise_precision": -0.5}
+_NOISE_KEYS = (*_NOISE_POWERS, "log_sigma")
 
 
 def match_draws(
     draws: Any, wanted: Wanted, variables: Variables | None = None
 ) -> tuple[Draws, list[str]]:
     """Return the draws in our layout, and notes on how they were read."""
-    variables = dict(variables or {})
-    for key in variables.keys() - {"w", *_NOISE_POWERS}:
-        raise InputError(
-            f"variables: expected 'w' and one of {list(_NOISE_POWERS)} as keys; got {key!r}"
-        )
-    if not isinstance(draws, Mapping) and not hasattr(draws, "dims"):
+    variables = _checked(variables)
+    named = open_draws(draws, wanted.Phi_star)
+    if named is None:
         return _from_array(draws, wanted, variables), []
 
-    labelled = hasattr(draws, "dims")
-    arrays, labels = _unpack_xarray(draws, wanted) if labelled else (dict(draws), {})
-    pool = Pool(arrays, labels, wanted, labelled=labelled)
+    pool, arrays = Pool(named, wanted), named.arrays
     notes = []
     noise = _noise_key(variables, wanted)
+    noise_name = variables.get(noise, "sigma")
     if "w" in variables:
         w = pool.join(variables["w"])
     else:
-        w, note = pool.find_weights(skip={str(variables.get(noise, ""))})
+        w, note = pool.find_weights(skip=set(listed(noise_name)) if wanted.sigma else set())
         notes += [note] if note else []
     if w.shape[2] != len(wanted.names):
         raise InputError(f"draws: expected {len(wanted.names)} weights; got {w.shape[2]}")
@@ -45,26 +44,58 @@ def match_draws(
         if noise not in variables and "sigma" not in pool.arrays:
             raise InputError(
                 f"draws: the noise is unknown, so expected 'sigma' among {pool.listing()}. Name "
-                "it with variables={'sigma': NAME} (--variable sigma=NAME), or give the noise."
+                "it with variables={'sigma': NAME} (--variable sigma=NAME), or under the key "
+                "noise_variance, noise_precision or log_sigma if it is that; or give the noise."
             )
-        sigma = _as_sigma(pool.join(variables.get(noise, "sigma")), noise)
+        sigma = _as_sigma(pool.join(noise_name), noise)
     elif "sigma" in arrays:
         notes.append("The draws hold a sigma, but this target has none: it was not compared.")
 
-    points = 0 if wanted.Phi_star is None else len(wanted.Phi_star)
-    f_star, t_star = (pool.optional(name, points) for name in ("f_star", "t_star"))
+    predictions: dict[str, Array] = {}
+    for name in ("f_star", "t_star"):
+        if wanted.Phi_star is not None and name in pool.variables:
+            drawn, points = pool.get(name), len(wanted.Phi_star)
+            if drawn.shape[2] == points:
+                predictions[name] = drawn
+            else:
+                notes.append(
+                    f"{name} was not compared: it has {drawn.shape[2]:,} points, and Phi_star has "
+                    f"{points:,}. Give the Problem those rows as Phi_star."
+                )
     flags = next((pool.scalar(name) != 0 for name in DIVERGING if name in arrays), None)
-    for name, values in {"sigma": sigma, "f_star": f_star, "t_star": t_star}.items():
+    for name, values in [("sigma", sigma), *predictions.items()]:
         if values is not None and values.shape[:2] != w.shape[:2]:
             raise InputError(
                 f"draws: expected {name} with the weights' (chain, draw) shape {w.shape[:2]}; "
                 f"got {values.shape[:2]}"
             )
-    return Draws(w, sigma, f_star, t_star, flags), notes
+    return Draws(w, sigma, diverging=flags, **predictions), notes
+
+
+def count_weights(draws: Any, variables: Variables | None) -> int:
+    """How many weights the draws hold, for a target that was given by numbers alone."""
+    named = open_draws(draws)
+    if named is None:
+        return math.prod(shape_of(draws)[2:])
+    names = [name for name in named.arrays if name not in ("sigma", *DIVERGING)]
+    names = listed(_checked(variables).get("w", "w" if "w" in names else names))
+    return sum(math.prod(shape_of(named.arrays.get(name))[2:]) for name in names) or 1
+
+
+def _checked(variables: Variables | None) -> Variables:
+    if variables is None:
+        return {}
+    if not isinstance(variables, Mapping):
+        raise InputError(f"variables: expected a dict such as {{'w': 'beta'}}; got {variables!r}")
+    for key in variables.keys() - {"w", *_NOISE_KEYS}:
+        raise InputError(
+            f"variables: expected 'w' and one of {list(_NOISE_KEYS)} as keys; got {key!r}"
+        )
+    return variables
 
 
 def _noise_key(variables: Variables, wanted: Wanted) -> str:
-    keys = [key for key in _NOISE_POWERS if key in variables]
+    keys = [key for key in _NOISE_KEYS if key in variables]
     if len(keys) > wanted.sigma:
         expected = "one noise variable" if wanted.sigma else "none, since the noise is known"
         raise InputError(f"variables: expected {expected}; got {keys}")
@@ -75,7 +106,9 @@ def _as_sigma(values: Array, key: str) -> Array:
     if values.shape[2] != 1:
         raise InputError(f"draws: expected one {key} in each draw; got {values.shape[2]}")
     noise = values[:, :, 0]
-    with np.errstate(divide="ignore"):  # an impossible value is kept, and fails the check
+    with np.errstate(divide="ignore", over="ignore"):  # an impossible value fails the check
+        if key == "log_sigma":
+            return np.exp(noise)
         return noise if key == "sigma" else np.sign(noise) * np.abs(noise) ** _NOISE_POWERS[key]
 
 
@@ -87,12 +120,16 @@ def _from_array(draws: Any, wanted: Wanted, variables: Variables) -> Draws:
         raise InputError(
             "draws: the noise is unknown, and a bare array does not say where sigma is or whether "
             "it is log sigma. Give {'w': ..., 'sigma': ...}, as problem.constrain(v) does, or "
-            f"name its column, as in variables={{'sigma': {dim}}} (--variable sigma={dim})."
+            f"name its column, as in variables={{'sigma': {dim}}} (--variable sigma={dim}) or "
+            f"variables={{'log_sigma': {dim}}}."
         )
     if not variables:
         return Draws(by_chain(values, dim, wanted, "draws"))
     table = by_chain(values, values.shape[-1] if values.ndim else 1, wanted, "draws")
     picked = {key: _columns(columns, table.shape[2]) for key, columns in variables.items()}
+    chosen = [column for columns in picked.values() for column in columns]
+    if len(set(chosen)) < len(chosen):
+        raise InputError(f"variables: expected each column once; got {chosen}")
     rest = [i for i in range(table.shape[2]) if i not in picked.get(noise, ())]
     w = table[:, :, picked.get("w", rest)]
     if w.shape[2] != dim:
@@ -105,31 +142,3 @@ def _columns(columns: str | int | Sequence[str | int], count: int) -> list[int]:
     if not all(re.fullmatch(r"-?\d+", text) and -count <= int(text) < count for text in texts):
         raise InputError(f"variables: expected column numbers from 0 to {count - 1}; got {texts}")
     return [int(text) % count for text in texts]
-
-
-def _unpack_xarray(draws: Any, wanted: Wanted) -> tuple[dict[str, Any], dict[str, list[str]]]:
-    groups = getattr(draws, "children", {})
-    if groups and "posterior" not in groups:
-        raise InputError(f"draws: expected a 'posterior' group; got {list(groups)}")
-    posterior = groups["posterior"] if groups else draws
-    found = dict(posterior.data_vars) if hasattr(posterior, "data_vars") else {"w": posterior}
-    if "sample_stats" in groups and "diverging" in groups["sample_stats"]:
-        found["diverging"] = groups["sample_stats"]["diverging"]
-    if "predictions" in groups:
-        rows = groups["constant_data"].get("Phi_star") if "constant_data" in groups else None
-        if rows is None or wanted.Phi_star is None or np.array_equal(rows, wanted.Phi_star):
-            found |= {n: v for n, v in groups["predictions"].items() if n in ("f_star", "t_star")}
-
-    arrays, labels = {}, {}
-    for name, variable in found.items():
-        if "draw" not in variable.dims:
-            continue
-        if "chain" not in variable.dims:
-            variable = variable.expand_dims("chain")
-        variable = variable.transpose("chain", "draw", ...)
-        arrays[str(name)] = variable
-        if variable.ndim == 3 and variable.dims[2] in variable.coords:
-            labels[str(name)] = [str(label) for label in variable.coords[variable.dims[2]].values]
-    if not arrays:
-        raise InputError(f"draws: expected 'chain' and 'draw' dimensions; got {tuple(draws.dims)}")
-    return arrays, labels

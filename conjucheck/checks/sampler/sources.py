@@ -1,5 +1,6 @@
 """The three things that `check` can draw from: our model, the user's model, the user's sampler."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -112,6 +113,7 @@ def user_sampler(problem: Problem, sampler: SamplerFunction, variables: Variable
             f"sampler: expected a function (problem, draws, seed); got {type(sampler).__name__}. "
             "For draws that exist already, use compare."
         )
+    _require_three_arguments(sampler)
     target = Target.of(problem)
     notes: list[str] = []
 
@@ -119,6 +121,11 @@ def user_sampler(problem: Problem, sampler: SamplerFunction, variables: Variable
         draws, notes[:] = match_draws(
             sampler(problem, length, seed), target.wanted(length), variables
         )
+        if draws.w.shape[1] < length:
+            notes.append(
+                f"The sampler was asked for {length:,} draws in each chain, and returned "
+                f"{draws.w.shape[1]:,}."
+            )
         if tick:
             tick(draws.total)
         return draws
@@ -126,6 +133,19 @@ def user_sampler(problem: Problem, sampler: SamplerFunction, variables: Variable
     name = getattr(sampler, "__name__", "")
     name = name if name.isidentifier() else "sampler"
     return Source(target, name, f", sampler={name}{_variables_argument(variables)}", draw, notes)
+
+
+def _require_three_arguments(sampler: SamplerFunction) -> None:
+    try:
+        signature = inspect.signature(sampler, follow_wrapped=False)
+    except ValueError:  # a compiled function may have none to read
+        return
+    try:
+        signature.bind("problem", "draws", "seed")
+    except TypeError:
+        raise InputError(
+            f"sampler: expected a function (problem, draws, seed); got one that takes {signature}"
+        ) from None
 
 
 def _variables_argument(variables: Variables | None) -> str:

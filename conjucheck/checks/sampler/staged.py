@@ -60,9 +60,11 @@ def check(
 
     A correct sampler fails for at most a share `false_alarm` of seeds. A pass says that, with 99%
     confidence, no mean (in sds), sd (relatively) or correlation is off by more than `tolerance`.
-    `max_draws` counts all chains and stages. Without `seed`, a fresh one is drawn and recorded.
+    `max_draws` counts all chains and stages, though a sampler's first call is sized for four
+    chains. Without `seed`, a fresh one is drawn and recorded.
     """
     require_rates(tolerance, false_alarm)
+    tolerance, false_alarm = float(tolerance), float(false_alarm)
     seed = secrets.randbits(32) if seed is None else _whole("seed", seed, 0, 2**128)
     max_draws = _whole("max_draws", max_draws, 1, MOST_DRAWS)
     if not isinstance(problem, Problem):
@@ -255,7 +257,7 @@ class _Run:
         self.used += draws.total
         self.chains = draws.chains
         self.latest = draws
-        if invalid := draws.invalid():
+        if invalid := self.source.target.impossible(draws):
             raise _ImpossibleDraws(invalid)
         self._require_fresh(draws)
         evidence = self.source.target.evidence(draws)

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from conjucheck.checks.sampler.containers import Named, shape_of
 from conjucheck.checks.sampler.draws import MAX_VALUES, Array
 from conjucheck.errors import InputError, did_you_mean
 
@@ -26,7 +27,9 @@ class Wanted:
 
 
 def listed(names: str | int | Sequence[str | int]) -> list[str]:
-    return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return [str(names)]
+    return [str(name) for name in names]
 
 
 def numbers(values: Any, name: str) -> Array:
@@ -71,15 +74,19 @@ def by_chain(values: Array, size: int, wanted: Wanted, name: str) -> Array:
 class Pool:
     """Named variables. Columns such as beta[1] and beta[2] also form the variable beta."""
 
-    def __init__(
-        self, arrays: dict[str, Any], labels: dict[str, list[str]], wanted: Wanted, labelled: bool
-    ) -> None:
-        self.arrays, self.labels, self.wanted, self.labelled = arrays, labels, wanted, labelled
-        self.elements = _group_elements([str(name) for name in arrays])
+    def __init__(self, named: Named, wanted: Wanted) -> None:
+        arrays = named.arrays
+        self.arrays, self.labels, self.labelled = arrays, named.labels, named.labelled
+        self.wanted = wanted
+        self.elements = _group_elements(list(arrays))
         inside = {name for names in self.elements.values() for name in names}
-        self.variables = [*self.elements, *(str(name) for name in arrays if name not in inside)]
-        # With fewer than two axes somewhere, the arrays have no chain axis.
-        self.one_chain = not labelled and any(np.ndim(a) == 1 for a in arrays.values())
+        self.variables = [*self.elements, *(name for name in arrays if name not in inside)]
+        self.shapes = {name: shape_of(values) for name, values in arrays.items()}
+        # A vector is one chain's draws of a scalar, unless others show that there are several
+        # chains: then it is something like each chain's step size.
+        shapes, dim = self.shapes.values(), len(wanted.names)
+        several = any(len(s) > 1 and s[0] < s[1] and s[1:] != (dim,) for s in shapes)
+        self.one_chain = not several and any(len(s) == 1 for s in shapes)
 
     def listing(self) -> str:
         return ", ".join(self.variables[:20]) + (", ..." if len(self.variables) > 20 else "")
@@ -103,21 +110,21 @@ class Pool:
 
     def _whole(self, name: str) -> Array:
         values = numbers(self.arrays[name], name)
-        if self.one_chain:
+        if self.one_chain and values.ndim:
             return values.reshape(1, len(values), -1)
         if self.labelled:
             return values.reshape(*values.shape[:2], -1)
         dim = len(self.wanted.names)
-        if values.ndim == 2 and len(self.arrays) == 1 and values.shape[1] == dim:
+        if (
+            values.ndim == 2
+            and sum(map(bool, self.shapes.values())) == 1
+            and values.shape[1] == dim
+        ):
             return by_chain(values, dim, self.wanted, name)
         return by_chain(values, int(np.prod(values.shape[2:])), self.wanted, name)
 
     def scalar(self, name: str) -> Array:
         return self.get(name)[:, :, 0]
-
-    def optional(self, name: str, size: int) -> Array | None:
-        values = self.get(name) if name in self.variables else None
-        return values if values is not None and values.shape[2] == size else None
 
     def join(self, names: str | int | Sequence[str | int]) -> Array:
         parts = {name: self._in_weight_order(name) for name in listed(names)}
@@ -139,7 +146,9 @@ class Pool:
 
     def find_weights(self, skip: set[str]) -> tuple[Array, str]:
         names = self.wanted.names
-        if (own := self._by_own_names()) is not None:
+        labelled_by_name = sorted(self.labels.get("w", ())) == sorted(names)
+        by_name = not labelled_by_name and skip.isdisjoint(names)  # a weight may be called sigma
+        if by_name and (own := self._by_own_names()) is not None:
             return own, ""
         if "w" in self.variables:
             return self.join("w"), ""
@@ -147,6 +156,7 @@ class Pool:
             name: self.get(name).shape[2]
             for name in self.variables
             if name not in _NOT_WEIGHTS | skip and not name.endswith("__")
+            if self.shapes.get(name) != ()  # such as an acceptance rate
         }
         fitting = [name for name, size in sizes.items() if size == len(names)]
         if len(fitting) == 1:
@@ -162,7 +172,7 @@ class Pool:
         names = self.wanted.names
         plain = defaultdict(list)
         for name in self.arrays:
-            plain[_plain(str(name))].append(str(name))
+            plain[_plain(name)].append(name)
         grouped = _group_elements(names)
         base_of = {name: base for base, members in grouped.items() for name in members}
         parts: dict[str, Array] = {}
@@ -192,11 +202,11 @@ class Pool:
         if not self.wanted.by_position or values.shape[2] <= len(names):
             return values
         whole = base in self.arrays
-        shape = np.shape(self.arrays[base])[2 - self.one_chain :] if whole else values.shape[2:]
+        shape = self.shapes[base][2 - self.one_chain :] if whole else values.shape[2:]
         indices = np.array([_indices(name) for name in names])
         if indices.shape[1] != len(shape) or (indices >= shape).any():
             return values
-        return values.take(np.ravel_multi_index(tuple(indices.T), shape), axis=2)
+        return values[:, :, np.ravel_multi_index(tuple(indices.T), shape)]
 
 
 def _indices(element: str) -> tuple[int, ...]:

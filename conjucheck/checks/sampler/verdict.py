@@ -80,6 +80,10 @@ class Assessment:
             advice = "Give each chain its own seed, and pass each draw once."
             return Obstacle("stretches of the draws are copies of each other", advice, True)
         needed = draws_needed(evidence, self.tolerance, self.miss_rate)
+        if needed == math.inf and self.target.rounding:  # our own draws, which keep every digit
+            reason = "float64 has too few digits to sample so narrow a posterior"
+            advice = "Centre and scale the columns. The exact posterior is not affected."
+            return Obstacle(reason, advice, True)
         if needed == math.inf:
             advice = (
                 "Store the draws with more digits (17 keep a float64 whole), "

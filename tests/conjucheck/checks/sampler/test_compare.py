@@ -36,6 +36,7 @@ def test_a_scalar_gaussian_is_a_target():
     draws = np.random.default_rng(0).normal(3, 2, (4, 1000))
     assert cc.compare(cf.Gaussian(3, sd=2), draws)
     assert cc.compare(cf.Gaussian(0, sd=1), independent(1000))
+    assert cc.compare(cf.Gaussian(0, sd=1), {"x": independent(1000)})
     assert cc.compare(cf.Gaussian(0, cov=np.eye(3)), independent(1000))
     assert cc.compare(cf.Gaussian(3, cov=2), draws).verdict == "fail"
 
@@ -248,3 +249,41 @@ def test_stans_reference_draws_tell_the_two_flat_priors_apart(shared):
 def test_bad_input_is_refused(target, options, message):
     with pytest.raises(ValueError, match=message):
         cc.compare(target, exact_draws(), **options)
+
+
+@pytest.mark.parametrize("size", [1e20, 1e150, 1e300])
+def test_a_chain_that_blows_up_fails(size):
+    draws = exact_draws()
+    draws[2, 990:] *= size
+    result = cc.compare(PROBLEM, draws)
+    assert result.verdict == "fail"
+    assert "in 10 of 4,000 draws, first in chain 2, draw 990" in result.summary
+
+
+def test_a_large_shift_is_named_before_a_slight_stretch():
+    result = cc.compare(PROBLEM, MEAN + 1.04 * (exact_draws(5000) - MEAN) + SD / 2)
+    assert result.summary.startswith("The mean of")
+    assert result.findings[0].message.startswith("Every sd is")
+
+
+def test_the_worst_direction_says_when_it_may_be_chance():
+    w = exact_draws()
+    wrong_predictions = cc.compare(PROBLEM, {"w": w, "f_star": w @ PROBLEM.Phi_star.T + 1})
+    assert "may be Monte Carlo error" in str(wrong_predictions)
+    assert "may be Monte Carlo error" not in str(cc.compare(PROBLEM, MEAN + 0.8 * (w - MEAN)))
+    problem = BATTERY["dense-prior"]
+    assert "whose sd is zero." in str(cc.compare(problem, problem.exact.mean + 0 * w))
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+@pytest.mark.parametrize("known_noise", [True, False])
+def test_units_in_which_variances_leave_float64_change_nothing(unit, known_noise):
+    data = BATTERY["unknown-noise"]
+
+    def judged(unit):
+        problem = cc.Problem(data.Phi, data.t * unit, noise_sd=unit if known_noise else None)
+        return cc.compare(problem, problem.exact.sample((4, 1000), seed=0))
+
+    result = judged(unit)
+    assert result
+    assert result.bounds.sd == pytest.approx(judged(1).bounds.sd, rel=1e-3)

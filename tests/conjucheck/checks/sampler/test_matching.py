@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -10,6 +11,9 @@ W, SIGMA = rng.normal(size=(4, 50, 3)), rng.uniform(1, 2, (4, 50))
 A, B, C = np.moveaxis(W, 2, 0)
 NAMES = ("Intercept", "x", "z")
 KNOWN, UNKNOWN = Wanted(NAMES, sigma=False), Wanted(NAMES, sigma=True)
+
+PLACES = pd.MultiIndex.from_product([range(4), range(50)], names=["chain", "draw"])
+TABLE = pd.DataFrame({"z": C.ravel(), "Intercept": A.ravel(), "x": B.ravel()}, PLACES)
 
 
 def tree(**variables):
@@ -39,6 +43,12 @@ def labelled(values, labels):
         (tree(beta=labelled(W[:, :, [2, 0, 1]], ["z", "Intercept", "x"])), None),
         (tree(w=(("chain", "draw", "k"), W))["posterior"].to_dataset(), None),
         (labelled(W, [1, 2, 3]), None),
+        ({"w": labelled(W[:, :, ::-1], list(NAMES[::-1])).transpose("draw", ...)}, None),
+        (TABLE, None),
+        (TABLE.reset_index().sample(frac=1, random_state=0), None),
+        (np.rec.fromarrays([C, B, A], names=NAMES[::-1]), None),
+        ({"beta": W, "step_size": np.ones(4), "accepted": 0.7, "log": [[1], [1, 2]]}, None),
+        ({0: A, 1: B, 2: C}, {"w": np.arange(3)}),
     ],
 )
 def test_weights_are_found(draws, variables):
@@ -53,6 +63,9 @@ def test_weights_are_found(draws, variables):
         ({"beta": W, "s2": SIGMA**2}, {"noise_variance": "s2"}),
         ({"beta": W, "tau": SIGMA**-2}, {"noise_precision": "tau"}),
         (np.dstack([SIGMA, W]), {"sigma": "0"}),
+        (np.dstack([W, np.log(SIGMA)]), {"log_sigma": np.int64(3)}),
+        ((W, SIGMA), None),
+        (TABLE.assign(sigma=SIGMA.ravel()), None),
     ],
 )
 def test_sigma_is_found(draws, variables):
@@ -111,3 +124,33 @@ def test_many_short_chains_are_accepted_when_their_length_was_asked_for():
 def test_what_is_ambiguous_or_wrong_is_an_error(draws, wanted, variables, message):
     with pytest.raises(ValueError, match=message):
         match_draws(draws, wanted, variables)
+
+
+@pytest.mark.parametrize(
+    ("draws", "variables", "message"),
+    [
+        ({}, None, "empty dict"),
+        (W, "beta", "variables: expected a dict"),
+        (W, {"w": [0, 0, 1]}, "each column once"),
+        (TABLE[1:], None, r"one length; got \[49, 50, 50, 50\]"),
+        (TABLE.reset_index().drop(columns="chain"), None, "a 'chain' column"),
+    ],
+)
+def test_a_container_or_an_option_that_makes_no_sense_is_refused(draws, variables, message):
+    with pytest.raises(ValueError, match=message):
+        match_draws(draws, KNOWN, variables)
+
+
+def test_predictions_of_another_size_are_not_dropped_in_silence():
+    wanted = Wanted(NAMES, sigma=False, Phi_star=np.ones((5, 3)))
+    found, notes = match_draws({"w": W, "t_star": W}, wanted)
+    assert found.t_star is None
+    assert "t_star was not compared: it has 3 points" in notes[0]
+
+
+def test_weights_may_be_named_like_the_variables():
+    found, _ = match_draws({"w": W[..., :1], "sigma": SIGMA}, Wanted(("sigma",), sigma=True))
+    np.testing.assert_array_equal(found.w, W[..., :1])
+    names = ["w[2]", "w[0]", "w[1]"]
+    found, _ = match_draws(tree(w=labelled(W, names)), Wanted(tuple(names), sigma=False))
+    np.testing.assert_array_equal(found.w, W)

@@ -179,3 +179,22 @@ def test_progress_shows_only_when_asked_or_on_a_terminal(capsys, monkeypatch):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         cc.check(PROBLEM, **options)
+
+
+def test_a_sampler_with_other_arguments_is_refused():
+    with pytest.raises(ValueError, match=r"\(problem, draws, seed\); got one that takes \(p, n\)"):
+        cc.check(PROBLEM, sampler=lambda p, n: None)
+
+
+def test_a_sampler_that_returns_too_few_draws_is_told_so():
+    result = cc.check(
+        PROBLEM, sampler=lambda p, _, seed: p.exact.sample((4, 30), seed), seed=0, max_draws=400
+    )
+    assert result.verdict == "inconclusive"
+    assert "in each chain, and returned 30." in str(result)
+
+
+def test_our_own_draws_are_not_told_to_keep_more_digits():
+    result = cc.check(cc.Problem(PROBLEM.Phi, PROBLEM.t, PROBLEM.prior, noise_sd=1e-15), seed=0)
+    assert result.verdict == "inconclusive"
+    assert "float64 has too few digits" in result.summary

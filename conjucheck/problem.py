@@ -51,7 +51,8 @@ class Problem:
         self.prior = cf.Flat() if prior is None else prior
         self.label = label
         self.rows_dropped = rows_dropped
-        self.notes = tuple(notes)  # how the data were read; every result repeats them
+        # How the data were read; every result repeats it.
+        self.notes = (notes,) if isinstance(notes, str) else tuple(notes)
         given = {"sd": noise_sd, "variance": noise_variance, "precision": noise_precision}
         keywords: dict[str, Any] = {f"noise_{form}": value for form, value in given.items()}
         # This also validates every argument that it takes.
@@ -63,15 +64,19 @@ class Problem:
             ((form, _per_row(value)) for form, value in given.items() if value is not None), None
         )
         self.noise_star: Noise | None = None
-        if noise_sd_star is not None:
-            if self.noise is None or Phi_star is None:
-                raise InputError("noise_sd_star needs Phi_star and a known noise")
-            self.noise_star = "sd", _per_row(noise_sd_star)
+        if noise_sd_star is not None and (self.noise is None or Phi_star is None):
+            raise InputError("noise_sd_star needs a known noise, and Phi_star or x_star")
         if Phi_star is None:
-            Phi_star = _probe_rows(self.Phi)
-            self._take_noise_for_probes(len(Phi_star))
-        self.prediction = self.exact.predict(Phi_star, **_keywords(self.noise_star))
+            self._probe_at(_probe_rows(self.Phi))
+            return
+        try:
+            self.prediction = self.exact.predict(Phi_star, noise_sd_star)
+        except ValueError as error:
+            error.args = (str(error).replace("noise_sd", "noise_sd_star"),)
+            raise
         self.Phi_star = _frozen(Phi_star).reshape(-1, self.exact.dim)
+        if noise_sd_star is not None:
+            self.noise_star = "sd", _per_row(noise_sd_star)
 
     @classmethod
     def from_basis(
@@ -93,24 +98,25 @@ class Problem:
             if options.get("Phi_star") is not None:
                 raise InputError("give x_star or Phi_star, not both")
             options["Phi_star"] = cf.basis.design(basis, x_star)[0]
-        probes = None if "Phi_star" in options else _probe_inputs(inputs, basis)
-        if probes is not None:
-            x_star, options["Phi_star"] = probes
         problem = cls(Phi, t, prior, **options)
-        if probes is not None and problem.noise_star is None:
-            problem._take_noise_for_probes(len(problem.Phi_star))
-            problem.prediction = problem.exact.predict(
-                problem.Phi_star, **_keywords(problem.noise_star)
-            )
+        if options.get("Phi_star") is None and (probes := _probe_inputs(inputs, basis, Phi)):
+            x_star, rows = probes
+            problem._probe_at(rows)
         problem.x, problem.basis = inputs, basis
-        problem.x_star = None if x_star is None else _frozen(x_star)
+        problem.x_star = None if x_star is None else _frozen(np.atleast_1d(x_star))
         return problem
 
-    def _take_noise_for_probes(self, count: int) -> None:
-        """Our own probe rows may have any noise, so they borrow that of the training rows."""
+    def _probe_at(self, rows: Array) -> None:
+        """Our own rows may have any noise, so they borrow that of the training rows."""
+        self.Phi_star = _frozen(rows)
         if self.noise is not None and self.noise[1].size and self.noise[1].ndim:
             form, values = self.noise
-            self.noise_star = form, values[np.linspace(0, len(values) - 1, count).astype(int)]
+            self.noise_star = form, values[np.linspace(0, len(values) - 1, len(rows)).astype(int)]
+
+    @cached_property
+    def prediction(self) -> cf.Prediction[Any]:
+        """The exact predictive at `Phi_star`."""
+        return self.exact.predict(self.Phi_star, **_keywords(self.noise_star))
 
     @property
     def noise_is_known(self) -> bool:
@@ -163,7 +169,8 @@ class Problem:
         point = self._point(v)
         if self.noise_is_known:
             return {"w": point}
-        return {"w": point[..., :-1], "sigma": np.exp(point[..., -1])}
+        with np.errstate(over="ignore"):  # an infinite sigma fails the check
+            return {"w": point[..., :-1], "sigma": np.exp(point[..., -1])}
 
     def _point(self, v: ArrayLike) -> Array:
         point = np.asarray(v, dtype=float)
@@ -238,7 +245,9 @@ def _probe_rows(Phi: Array) -> Array:
     return np.vstack([Phi[sorted({0, rows // 2, rows - 1})], centre + step, centre - step])
 
 
-def _probe_inputs(x: Array, basis: Callable[[Any], ArrayLike]) -> tuple[Array, Array] | None:
+def _probe_inputs(
+    x: Array, basis: Callable[[Any], ArrayLike], Phi: Array
+) -> tuple[Array, Array] | None:
     """Inputs across the data and a little beyond, or None if the basis is not defined there."""
     if x.ndim != 1 or len(x) == 0:
         return None
@@ -247,6 +256,8 @@ def _probe_inputs(x: Array, basis: Callable[[Any], ArrayLike]) -> tuple[Array, A
     probes = np.unique([x.min() - beyond, *ordered[[0, len(x) // 2, -1]], x.max() + beyond])
     try:
         with np.errstate(all="ignore"):
-            return probes, cf.basis.design(basis, probes)[0]
-    except ValueError:
+            rows = cf.basis.design(basis, probes)[0]
+    except (ValueError, LookupError, ArithmeticError):  # as from a table of categories
         return None
+    # A basis that learns from its input, as np.unique or a spline does, may change its columns.
+    return (probes, rows) if rows.shape[1] == Phi.shape[1] else None

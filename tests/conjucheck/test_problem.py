@@ -55,6 +55,20 @@ def test_a_wild_proposal_gets_a_tiny_density_and_no_warning(log_sigma):
     assert problem.grad([0, 0, 0, log_sigma]).shape == (4,)
 
 
+def test_wild_weights_get_no_warning_either():
+    assert CASES[0][0].logp([1e200, 0, 0]) == -np.inf
+    assert CASES[1][0].constrain([0, 0, 0, 800])["sigma"] == np.inf
+
+
+@pytest.mark.parametrize(
+    "dummies", [lambda x: np.eye(6)[x.astype(int)], lambda x: x[:, None] == np.unique(x)]
+)
+def test_a_basis_of_categories_is_probed_at_rows_of_its_own_size(dummies):
+    problem = cc.Problem.from_basis(np.arange(12) % 6, T, dummies, noise_sd=0.7)
+    assert problem.x_star is None
+    assert problem.prediction.mean[0] == pytest.approx(T[::6].mean())
+
+
 def test_a_point_of_the_wrong_length_is_refused():
     with pytest.raises(ValueError, match=r"problem.dim = 4 .* got shape \(3,\)"):
         CASES[1][0].logp(np.zeros(3))
@@ -91,6 +105,8 @@ def test_from_basis_keeps_x_and_survives_a_basis_with_a_domain():
         ({"noise_sd": 1, "Phi_star": np.ones((2, 4))}, "Phi_star"),
         ({"noise_sd": 1, "names": ["a"]}, "names"),
         ({"noise_sd": 1, "noise_sd_star": 2}, "noise_sd_star"),
+        ({"noise_sd": 1, "Phi_star": PHI[:2], "noise_sd_star": -1}, "noise_sd_star must be pos"),
+        ({"noise_sd": 1, "Phi_star": PHI[:2], "noise_sd_star": [1] * 3}, "noise_sd_star must be"),
     ],
 )
 def test_bad_input_names_the_argument(options, message):

@@ -46,11 +46,7 @@ def exact(model: Any) -> cf.Gaussian:
         ) from None
     for span, M in restated:
         mode[span], R[:, span] = M @ mode[span], linalg.solve(M.T, R[:, span].T).T
-    # Each row of R is an observation with unit noise, so the precision is never formed. That noise
-    # is given row by row, or `predict` would take it for the model's.
-    posterior = cf.posterior(R, R @ mode, cf.Flat(), noise_sd=np.ones(len(R)), names=names)
-    assert isinstance(posterior, cf.Gaussian)
-    return posterior
+    return cf.Gaussian.from_precision_factor(mode, R, names)
 
 
 def _require_gaussian(conditional: Conditional) -> None:

@@ -171,6 +171,7 @@ def test_operations_with_an_inner_graph():
 def test_names_follow_the_free_variables():
     model = build(lambda: (pm.Normal("mu"), pm.Normal("B", shape=(1, 2)), pm.Normal("v", shape=1)))
     assert cc.exact(model).names == ("mu", "B[0,0]", "B[0,1]", "v[0]")
+    assert str(cc.exact(model)).startswith("Gaussian\n")  # and not a posterior from four rows
 
 
 def test_compare_finds_the_variables_in_draws():

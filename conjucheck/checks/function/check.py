@@ -251,7 +251,9 @@ class _Check:
         first = next(
             (f for f in faults if causes and f.claim in causes[0].claims), next(iter(faults))
         )
-        failure = self.family and smallest_failure(self.run, self.family, first, faults[first])
+        failure = None
+        if self.family:
+            failure = smallest_failure(self.run, self.family, first, faults[first])
         smallest = failure or min(faults[first], key=lambda trial: trial.exercise.case.Phi.size)
         example = counterexample(self.subject, smallest, first)
         holds: tuple[str, ...] = ()

@@ -152,8 +152,10 @@ class Sorter:
         # No meaning of the name has this shape. A number may be an input handed back.
         keys = self._possible(guess.usual.split())
         echo = part.value.size == 1 and part.label in {a.name for a in self.reading.arguments}
-        if part.source == "key" and part.label in OUTPUTS and not self.available(part.label):
-            return replace(claim, doubt=f"it {_UNDEFINED}")
+        if part.source == "key" and part.label in OUTPUTS and not self._possible([part.label]):
+            exists = self.available(part.label)
+            why = "the function takes no new rows" if exists else f"it {_UNDEFINED}"
+            return replace(claim, doubt=why)
         if part.source == "attribute" or echo or not keys:
             return claim
         predicts = "m_N" not in taken and "pred_mean" in taken

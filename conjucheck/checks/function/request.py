@@ -57,9 +57,9 @@ class Request:
         """The keys of `returns` by path. A position that the function leaves empty is kept."""
         if not isinstance(self.returns, Mapping):
             by_position = any(path.startswith("[") and path[1].isdigit() for path in parts)
-            paths = [] if by_position else list(parts)
-            paths += [f"[{i}]" for i in range(len(paths), len(self.returns))]
-            return dict(zip(paths, self.returns, strict=False))
+            order = [] if by_position else list(parts)
+            order += [f"[{i}]" for i in range(len(order), len(self.returns))]
+            return dict(zip(order, self.returns, strict=False))
         labels = {part.label: path for path, part in parts.items() if part.label}
         paths = {path.strip("[]"): path for path in parts} | {p: p for p in parts} | labels
         stated = {}

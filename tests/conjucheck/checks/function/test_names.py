@@ -83,6 +83,11 @@ def evidence_without_a_prior(X, y, sigma):
     return {"m_N": np.linalg.lstsq(X, y)[0], "log_evidence": 0.0}
 
 
+def predicts_at_rows_of_its_own(X, y, alpha, beta):
+    m, S = isotropic(X, y, alpha, beta)
+    return {"m_N": m, "pred_var": np.diag(X @ S @ X.T)}
+
+
 def scale_called_sd(X, y, m0, V0, a0, b0, X_new):
     _, V, a, b = normal_inverse_gamma(X, y, m0, V0, a0, b0)
     return {"y_std": np.sqrt(b / a * (1 + np.diag(X_new @ V @ X_new.T)))}
@@ -111,6 +116,7 @@ def one_row_at_a_time(m, S, x, y, beta):
         noise_free_beside_a_mean,
         diagonal_of_the_covariance,
         evidence_without_a_prior,
+        predicts_at_rows_of_its_own,
         scale_called_sd,
         broadcasts_unless_a_column,
         one_row_at_a_time,

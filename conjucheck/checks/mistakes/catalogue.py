@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Where two slips give the same numbers, the earlier one is the more common.
 CATALOGUE = (*prior.MISTAKES, *likelihood.MISTAKES, *formulas.MISTAKES, *predictive.MISTAKES)
-BY_KEY = {mistake.key: mistake for mistake in reversed((*CATALOGUE, *formulas.JITTERS))}
+BY_KEY = {m.key: m for m in reversed((*CATALOGUE, *formulas.JITTERS, *prior.DENSITY_MISTAKES))}
 
 _UNCHANGED = 1e-9
 

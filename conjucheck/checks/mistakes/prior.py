@@ -151,3 +151,19 @@ MISTAKES = (
           inputs=lambda c: replace(c, flat_in="log_sigma" if c.flat_in == "sigma" else "sigma")),
 )
 # fmt: on
+
+# These leave the conjugate family, so they have no wrong posterior and only a density shows them.
+DENSITY_MISTAKES = (
+    Mistake(
+        "noise-prior-on-sd",
+        _PRIOR,
+        "the inverse gamma is placed on the noise's sd",
+        "It belongs on the variance: sigma is its square root.",
+    ),
+    Mistake(
+        "noise-prior-on-precision",
+        _PRIOR,
+        "the gamma and the inverse gamma are confused",
+        "The variance has the inverse gamma, and the precision the gamma.",
+    ),
+)

@@ -9,15 +9,19 @@ import numpy as np
 from conjucheck.checks.model.comparison import Comparison
 from conjucheck.checks.model.density import Conditional, listed
 from conjucheck.checks.model.diagnosis import shown_sigma, weight_priors
-from conjucheck.checks.model.forms import Array
+from conjucheck.checks.model.forms import Array, Nonlinear, Space, Value
+from conjucheck.checks.model.interpreter import Interpreter
 from conjucheck.checks.model.mismatch import Mismatch
 from conjucheck.checks.model.probes import Probe, excess
 from conjucheck.checks.model.quadratic import Expansion
+from conjucheck.errors import InputError
 from conjucheck.result import Finding, Verdict
 
 NOT_CONJUGATE = "The model may be valid, but it is not conjugate"
 NOT_A_PASS = "A pass with a variable held fixed says nothing about that variable or its prior."
 
+_COMPARE = "check the model's draws alone with cc.compare(problem, pm.sample(model=model))."
+_ELEMENTWISE = (None, "log", "logodds", "interval")  # transforms that keep the shape
 _STRIDES = [10.0**decades for decades in (0, 4, -4, 8, -8, 16, 24)]
 _MOST_NUMBERS_PRINTED = 40
 
@@ -32,13 +36,20 @@ def not_gaussian(conditional: Conditional) -> Mismatch:
     ] or list(conditional.broken)
     reasons = [conditional.explain(term) for term in faulty]
     findings = [Finding(f"{reason[0].upper()}{reason[1:]}.") for reason in reasons[:6]]
+    if _may_be_transformed(conditional):
+        return Mismatch(
+            "The model's weights are a nonlinear function of variables that are not normal, so "
+            "its graph does not show what their prior is.",
+            findings,
+            f"Give the weights a normal prior directly, or {_COMPARE}",
+            Verdict.INCONCLUSIVE,
+        )
     if not _visibly_not_quadratic(conditional):
         return Mismatch(
             "The model's graph does not show that it is Gaussian in the weights, though it was at "
             "every point tried.",
             findings,
-            "Write these terms with sums, products and squares, or check the model's draws alone "
-            "with cc.compare(problem, pm.sample(model=model)).",
+            f"Write these terms with sums, products and squares, or {_COMPARE}",
             Verdict.INCONCLUSIVE,
         )
     roles = list(dict.fromkeys(term.role for term in faulty))
@@ -49,6 +60,30 @@ def not_gaussian(conditional: Conditional) -> Mismatch:
         "Only normal terms without bounds have an exact posterior. To check the rest of the model, "
         "put such terms in place of these.",
     )
+
+
+def _may_be_transformed(conditional: Conditional) -> bool:
+    """Whether a nonlinear map, such as a quantile function, may turn other priors into normal ones.
+
+    The likelihood must be normal, and its mean nonlinear in each variable with such a prior.
+    """
+    density, space = conditional.density, Space(conditional.dim)
+    odd = {term.name for term in conditional.broken if term.role == "prior"}
+    observed = [term for term in density.terms if term.role == "likelihood"]
+    if not odd or any(term.family not in ("Normal", "MultivariateNormal") for term in observed):
+        return False
+    if any(v.transform not in _ELEMENTWISE or hasattr(v.rv.type, "dims") for v in density.free):
+        return False
+    columns = dict(zip(conditional.free, conditional.starts.tolist(), strict=False))
+    inputs = {v.rv: space.variables(column, v.shape) for v, column in columns.items()}
+    inputs |= {v.rv: Value(np.full(v.shape, value)) for v, value in conditional.held.items()}
+    means = [rv.owner.op.dist_params(rv.owner)[0] for rv in density.model.observed_RVs]
+    try:
+        forms = [Interpreter(space, inputs)[mean].form for mean in means]
+    except InputError:  # a mean depends on another observed variable
+        return False
+    bent = {i for form in forms if isinstance(form, Nonlinear) for i in form.columns}
+    return bool(bent) and all(v.name in odd for v, column in columns.items() if column in bent)
 
 
 def _visibly_not_quadratic(conditional: Conditional) -> bool:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
+import closed_form as cf
 from conjucheck.checks.mistakes import BY_KEY, Mistake, wrong_posteriors
 from conjucheck.checks.model.comparison import Comparison
 from conjucheck.checks.model.forms import Array
@@ -28,6 +30,7 @@ _NOISE_POWERS = {
     "noise-sd-as-precision": -0.5,
     "noise-precision-as-variance": -1.0,
 }
+_PRIOR_POWERS = {"noise-prior-on-sd": 1.0, "noise-prior-on-precision": -2.0}
 
 
 @dataclass(frozen=True)
@@ -88,20 +91,37 @@ def _slips(comparison: Comparison) -> Iterator[Mistake]:
         return
     if comparison.noise:
         yield from _slips_outside_the_family(comparison)
-    reference, first = comparison.reference, comparison.near[0]
-    allowed = _REPRODUCED * min(gap(joint_pairs(comparison.near)), 1)
+    if whole := _slip(comparison, joint_pairs(comparison.probes), comparison.off):
+        yield whole
+    elif len(comparison.off) > 1:  # each part may have its own: try it beside the right other part
+        found = []
+        for part, other in permutations(comparison.off):
+            both = zip(comparison.parts[part], comparison.parts[other], strict=True)
+            pairs = [(ours + right, theirs + right) for (ours, theirs), (_, right) in both]
+            if slip := _slip(comparison, pairs, [part]):
+                found.append(slip)
+        yield from found if len(found) > 1 else ()  # one alone does not give the model's numbers
+
+
+def _slip(comparison: Comparison, pairs: Pairs, parts: Sequence[str]) -> Mistake | None:
+    """The first slip in these parts whose posterior is the first of each pair."""
+    reference = comparison.reference
+    allowed = _REPRODUCED * min(gap(pairs[: len(comparison.near)]), 1)
     try:
-        near = reference.whitened[1:] @ np.append(1, _mode(first.model))
+        near = reference.whitened[1:] @ np.append(1, _mode(pairs[0][0]))
     except np.linalg.LinAlgError:
-        return
+        return None
     for mistake, posterior in wrong_posteriors(reference.problem, near=near) if allowed else ():
-        pairs = (
-            [(p.model, posterior_expansion(posterior, p.frame, p.sigma)) for p in probes]
-            for probes in ([first], comparison.probes)  # most slips fail at the first
+        beside = (
+            [
+                (ours, posterior_expansion(posterior, probe.frame, probe.sigma))
+                for (ours, _), probe in zip(some, comparison.probes, strict=False)
+            ]
+            for some in (pairs[:1], pairs)  # most slips fail at the first
         )
-        if mistake.part in comparison.off and all(gap(some) <= allowed for some in pairs):
-            yield mistake
-            return
+        if mistake.part in parts and all(gap(some) <= allowed for some in beside):
+            return mistake
+    return None
 
 
 def _slips_outside_the_family(comparison: Comparison) -> Iterator[Mistake]:
@@ -109,9 +129,12 @@ def _slips_outside_the_family(comparison: Comparison) -> Iterator[Mistake]:
     reference, probes = comparison.reference, comparison.near
     if reference.proper.any() and agree(_unscaled(comparison)):
         yield BY_KEY["prior-not-scaled-by-noise"]
+    for key, power in _PRIOR_POWERS.items() if "prior" in comparison.off else ():
+        if (pairs := _misplaced(comparison, power)) and agree(pairs):
+            yield BY_KEY[key]
     for key, power in _NOISE_POWERS.items() if "likelihood" in comparison.off else ():
-        pairs = zip(comparison.parts["likelihood"], probes, strict=False)
-        if agree([(ours, reference.likelihood(p.frame, p.sigma**power)) for (ours, _), p in pairs]):
+        each = zip(comparison.parts["likelihood"], probes, strict=False)
+        if agree([(ours, reference.likelihood(p.frame, p.sigma**power)) for (ours, _), p in each]):
             yield BY_KEY[key]
 
 
@@ -120,6 +143,23 @@ def _unscaled(comparison: Comparison) -> Pairs:
     return [
         (ours, comparison.reference.prior(probe.frame, probe.sigma, scaled=False))
         for (ours, _), probe in zip(comparison.parts["prior"], comparison.probes, strict=True)
+    ]
+
+
+def _misplaced(comparison: Comparison, k: float) -> Pairs:
+    """The model's prior beside the problem's with its inverse gamma on sigma^k, not sigma^2.
+
+    The log-density of sigma is then -(k a + 1) log sigma - b / sigma^k.
+    """
+    prior = comparison.reference.problem.prior
+    if not isinstance(prior, cf.NormalInverseGamma):
+        return []
+    return [
+        (
+            ours + p.frame.noise_factor(p.sigma, 2 * prior.a, prior.b),
+            theirs + p.frame.noise_factor(p.sigma ** (k / 2), 2 * prior.a, prior.b),
+        )
+        for (ours, theirs), p in zip(comparison.parts["prior"], comparison.probes, strict=True)
     ]
 
 
@@ -152,6 +192,9 @@ def _likelihood(comparison: Comparison) -> Iterator[str]:
         yield "The model observes nothing."
     if _same_in_w(pairs):
         yield f"The likelihood matches in the weights, but {_factor(comparison, pairs)}."
+        return
+    if not excess(pairs)[:, 1:, 1:].any():
+        yield "Its precision is right and its mean is not, as with other targets or an offset."
         return
     k = precision_ratio(*pairs[0])
     near = pairs[: len(comparison.near)]

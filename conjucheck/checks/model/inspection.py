@@ -129,7 +129,7 @@ class _Inspector:
             f"It has {counted(size, 'free value')} ({listed([v.name for v in free])}); the problem "
             f"has {counted(D, 'weight')}{'' if self.problem.noise_is_known else ' and the noise'}."
         )
-        if size < self.problem.dim:
+        if size < D or (size < self.problem.dim and Conditional(self.density, {}).broken):
             raise Mismatch("The model has too few unknowns for this problem.", [Finding(inventory)])
         first = self.chosen.sigma.parents if self.chosen.sigma else ()
         conditional = hold_scales(self.density, size - D, first)
@@ -246,9 +246,10 @@ def _confined(comparison: Comparison) -> Finding:
     assert comparison.noise
     if not comparison.out_of_reach:
         return Finding(f"The model rules out sigma = {comparison.dead_ends[0]:.2g}.")
-    (least, most), (low, high) = comparison.noise.reach(), comparison.span
+    (least, most), (low, high) = comparison.noise.bounds(), comparison.span
     limits = [f"above {least:.6g}"] * (least > low) + [f"below {most:.6g}"] * (most < high)
-    return Finding(f"The model keeps sigma {' and '.join(limits)}; the problem sets no bound.")
+    kept = " and ".join(limits or ["within a range"])
+    return Finding(f"The model keeps sigma {kept}; the problem sets no bound.")
 
 
 def _reading(comparison: Comparison) -> str:

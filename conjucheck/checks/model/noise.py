@@ -94,6 +94,13 @@ class Noise:
         with np.errstate(over="ignore"):
             return float(np.exp(self._table[1].min())), float(np.exp(self._table[1].max()))
 
+    def bounds(self) -> tuple[float, float]:
+        """The reach, but open on the side where the expression passes through zero."""
+        least, most = self.reach()
+        if len(self._table[0]) == len(_GRID):
+            return least, most
+        return (0.0, most) if _FORMS[self.form][0] > 0 else (least, np.inf)
+
     def near(self, sigma: float) -> float:
         """A v that gives about this sigma."""
         grid, log_sigma = self._table

@@ -207,6 +207,51 @@ def test_both_parts_can_be_off():
     assert "prior and likelihood" in failure(DIAGONAL, lambda: observe(weights(2), 1.0)).summary
 
 
+def test_a_slip_in_each_part_is_named():
+    result = failure(DIAGONAL, lambda: observe(weights(sd0), SD**2))
+    assert slips(result) == ["prior-variance-as-sd", "noise-variance-as-sd"]
+    assert slips(failure(DIAGONAL, lambda: observe(weights(sd0), 1.234 * SD))) == []
+
+
+@pytest.mark.parametrize(
+    ("sigma", "expected"),
+    [
+        (lambda: pm.InverseGamma("sigma", A, B), ["noise-prior-on-sd"]),
+        (lambda: pm.Gamma("s2", A, B) ** 0.5, ["noise-prior-on-precision"]),
+        (lambda: pm.InverseGamma("sigma", A, 1.001 * B), []),
+    ],
+)
+def test_a_misplaced_prior_on_the_noise(sigma, expected):
+    assert slips(failure(NIG, lambda: observe(weights(s := sigma()), s))) == expected
+
+
+def test_only_a_bound_that_exists_is_reported():
+    def body():
+        s = pm.Truncated("s2", pm.InverseGamma.dist(A, B), upper=49) ** 0.5
+        observe(weights(s), s)
+
+    assert "keeps sigma below 7;" in str(failure(NIG, body))
+
+
+def test_a_fixed_noise_where_the_problem_has_none():
+    assert "fixes the noise" in failure(NIG, lambda: observe(weights())).summary
+
+
+def test_targets_in_another_order():
+    result = failure(DIAGONAL, lambda: pm.Normal("y", X @ weights(), SD, observed=y[::-1]))
+    assert "precision is right and its mean is not" in str(result)
+
+
+def test_weights_from_a_quantile_function_are_not_failed():
+    def uniform():
+        return pm.Uniform("u", shape=3)
+
+    result = inspect(DIAGONAL, lambda: observe(m0 + sd0 * pm.math.probit(uniform()))).result
+    assert (result.verdict, result.blame) == ("inconclusive", None)
+    failure(DIAGONAL, lambda: observe(m0 + sd0 * uniform()))
+    failure(DIAGONAL, lambda: observe(pt.exp(weights())))
+
+
 def test_a_far_wall_on_the_weights():
     result = failure(DIAGONAL, lambda: with_potential(lambda w: pt.switch(w[1] < -1e12, -1, 0.0)))
     assert "Potential 'extra'" in str(result)

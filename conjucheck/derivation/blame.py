@@ -129,7 +129,7 @@ class _Search:
     def holds(self, claim: Claim) -> bool:
         if self.left <= 0:
             return False
-        outcome = examine(claim, attempts=2)
+        outcome = examine(claim, attempts=4)
         self.left -= outcome.trace.operations
         return bool(outcome.holds)
 
@@ -200,7 +200,7 @@ def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool
             continue
         users = [r for r in blame.rulings if binding in r.bindings or r.link.before is binding.part]
         failing = [r for r in users if r.kind in (Kind.BROKEN, Kind.RETURNS)]
-        if binding.declared and len({r.link.statement for r in failing}) < 2:
+        if binding.declared and all(_repeats(user, ruling, blame) for user in failing):
             continue
         body = reading.trees[binding.part]
         alone = replace(ruling.claim, left=body, right=body, mode=Mode.EQUAL)
@@ -221,6 +221,13 @@ def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool
             blame.mends[link] = edit
         return True
     return False
+
+
+def _repeats(ruling: Ruling, cause: Ruling, blame: Blame) -> bool:
+    """Tell whether a failure is no news, given that of `cause`."""
+    if ruling.link.statement is cause.link.statement:
+        return True
+    return _uses_side_of(ruling, cause) or _follows(ruling, cause, blame.rulings)
 
 
 def _link_of(binding: Binding, blame: Blame) -> Link:

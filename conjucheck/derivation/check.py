@@ -118,7 +118,8 @@ def _finding(step: Step, source: Source) -> Finding:
 
 def _describe(reading: Reading) -> str:
     survey = reading.survey
-    parts = reading.words.describe(lambda n: n in survey.names and not reading.bindings.get(n))
+    names = {name for tree in reading.trees.values() for name in tree.names}
+    parts = reading.words.describe(lambda name: name in names and not reading.bindings.get(name))
     assumed = dict.fromkeys(
         str(reading.assumptions[s.position]) for s in survey.statements if len(s.parts) > 1
     )

@@ -75,7 +75,7 @@ def test_a_wrong_definition_is_blamed_rather_than_its_uses():
 def test_a_declaration_is_blamed_if_all_that_follows_disagrees_with_it():
     text = (
         r"$w \sim N(0, Q^{-1})$, $A = Q^{-1} + \beta \Phi^T \Phi$,"
-        r" $\bar w = Q \Phi^T (\Phi Q \Phi^T + I / \beta)^{-1} t$"
+        r" $p(t) = N(t | 0, \Phi Q \Phi^T + I / \beta)$"
     )
     assert statuses(text) == ["wrong", "unchecked", "unchecked"]
     assert "remove an inverse" in check(text).steps[0].mend

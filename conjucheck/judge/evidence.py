@@ -92,7 +92,7 @@ def gather(samples: Sequence[Sample], grid: float = 0.0) -> Evidence:
 
 
 def _estimate_view(sample: Sample, mixing: Mixing) -> dict[str, Estimate]:
-    view, rounding = sample.view, sample.rounding
+    view, rounding = sample.view, min(sample.rounding, 1e-10 * _FARTHEST)
     is_whitened = view.name == WHITENED
     # Independent chains follow each other; coupled ones are interleaved, step by step.
     ordered = sample.values.transpose(0, 2, 1) if mixing.coupled else sample.values

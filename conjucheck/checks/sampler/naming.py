@@ -7,6 +7,7 @@ from conjucheck.checks.sampler.draws import Array, Draws
 from conjucheck.checks.sampler.target import Target
 from conjucheck.judge.bounds import find_bounds
 from conjucheck.judge.discrepancy import find_discrepancy
+from conjucheck.judge.evidence import WHITENED, Evidence
 from conjucheck.posterior_result import Comparison
 from conjucheck.problem import Problem
 from conjucheck.result import Finding
@@ -15,6 +16,7 @@ _DRAWS_READ = 40_000
 _MOST_LISTED = 3
 # p-values. An error near the Monte Carlo error would match some slip by chance.
 _FITS, _REFUTED = 1e-3, 1e-15
+_CHANCE_MATCHES = 0.05
 _LOOSEST_FIT = 0.3  # draws that bound a slip's error no better would fit many others
 
 
@@ -24,8 +26,11 @@ def name_mistakes(
     if target.problem is None:
         return []
     parameters = Draws(draws.w, draws.sigma).first(_DRAWS_READ)
-    if _p_value(Target(target.exact, target.names), parameters) < _REFUTED:
-        mistakes = _in_posterior(target.problem, parameters)
+    evidence = Target(target.exact, target.names).evidence(parameters)
+    if find_discrepancy(evidence).p_value < _REFUTED:
+        telling = _singles_out_a_row(evidence, target.problem)
+        near = parameters.w.mean(axis=(0, 1)) if telling else None
+        mistakes = _in_posterior(target.problem, parameters, near)
     else:
         mistakes = _in_predictive(target.problem, comparisons)
     if len(mistakes) == 1:
@@ -37,19 +42,27 @@ def name_mistakes(
     return [Finding(f"The draws fit several known slips and cannot tell them apart: {listing}.")]
 
 
-def _p_value(target: Target, draws: Draws) -> float:
+def _singles_out_a_row(evidence: Evidence, problem: Problem) -> bool:
+    """Each row's loss shifts the mean somewhere, so among many rows one fits a rough shift."""
+    shift, dim = evidence.estimates[WHITENED, "mean"], len(problem.names)
+    blur = (np.sqrt(dim) + 3) * shift.standard_error.max()
+    size = max(blur, np.linalg.norm(shift.value[:dim]))
+    return bool(2 * len(problem.t) * (blur / size) ** min(dim, 4) < _CHANCE_MATCHES)
+
+
+def _fits(target: Target, draws: Draws) -> bool:
     evidence = target.evidence(draws)
-    p_value = find_discrepancy(evidence).p_value
     # Draws that are too few to refute anything confirm nothing either.
-    return p_value if p_value < _FITS or find_bounds(evidence).within(_LOOSEST_FIT) else _REFUTED
+    precise = find_bounds(evidence).within(_LOOSEST_FIT)
+    return precise and find_discrepancy(evidence).p_value >= _FITS
 
 
-def _in_posterior(problem: Problem, draws: Draws) -> list[Mistake]:
+def _in_posterior(problem: Problem, draws: Draws, near: Array | None) -> list[Mistake]:
     """Slips with one and the same posterior count once, under the commonest's name."""
     found = []
     seen: list[Array] = []
     few = draws.first(1000)
-    for mistake, wrong in wrong_posteriors(problem, near=draws.w.mean(axis=(0, 1))):
+    for mistake, wrong in wrong_posteriors(problem, near=near):
         candidate = Target(wrong, problem.names)
         if candidate.has_sigma != (draws.sigma is not None):
             continue
@@ -58,7 +71,7 @@ def _in_posterior(problem: Problem, draws: Draws) -> list[Mistake]:
             if not 0.5 < np.mean(z**2) < 2 or any(np.allclose(z, z2, atol=0.01) for z2 in seen):
                 continue
         seen.append(z)
-        if _p_value(candidate, draws) >= _FITS:
+        if _fits(candidate, draws):
             found.append(mistake)
     return found
 

@@ -112,11 +112,35 @@ def test_a_slip_is_named_only_when_it_explains_the_draws():
     assert not any(finding.mistake for finding in unnamed.findings)
 
 
+def test_a_row_is_blamed_only_when_the_shift_singles_it_out():
+    rng = np.random.default_rng(0)
+    Phi, t = rng.normal(size=(200, 3)), rng.normal(size=200)
+    t[50] += 15
+    problem = cc.Problem(Phi, t, noise_sd=1.1)
+
+    def without(row):
+        fewer = cc.Problem(np.delete(Phi, row, axis=0), np.delete(t, row), noise_sd=1.1)
+        return cc.compare(problem, exact_draws(10_000, fewer))
+
+    assert re.search(r"[Rr]ow 50 is left out", str(without(50)))
+    for direction in np.eye(3):
+        shifted = problem.exact.unwhiten(independent(10_000) + 0.07 * direction)
+        result = cc.compare(problem, shifted)
+        assert result.verdict == "fail"
+        assert not re.search(r"[Rr]ow \d+ is", str(result))
+
+
 def test_a_predictive_without_its_noise_fails_and_is_named():
     w = exact_draws()
     result = cc.compare(PROBLEM, {"w": w, "t_star": w @ PROBLEM.Phi_star.T})
     assert re.search(r"sd of t_\*\[\d\] is .* too small", result.summary)
     assert [f.mistake for f in result.findings if f.mistake] == ["predictive-noise-missing"]
+
+
+def test_absurd_predictions_fail_without_a_warning():
+    w = exact_draws()
+    result = cc.compare(PROBLEM, {"w": w, "t_star": 1e200 * w @ PROBLEM.Phi_star.T})
+    assert result.verdict == "fail"
 
 
 def replaced(index, value):

@@ -25,6 +25,7 @@ from conjucheck.derivation.tree import Name, Node, NotUnderstood, quantity
 from conjucheck.derivation.vocabulary import SCALES
 from conjucheck.derivation.world import at_evidence_maximum, generic
 
+_NEW_SENTENCE = re.compile(r"[.。]|\n\s*[A-Z]")
 _NEARBY = 6  # statements, lone symbols included
 
 
@@ -147,8 +148,10 @@ def _later_assumption(claim: Claim, link: Link) -> Iterator[Occasion]:
     for later in statements[claim.position + 1 : claim.position + _NEARBY]:
         previous = statements[later.position - 1].chain
         prose = text[previous.formula.end : later.chain.formula.start]
-        if previous.ends_sentence or len(prose) > 60 or any(stop in prose for stop in ".。"):
+        if previous.ends_sentence or len(prose) > 60 or _NEW_SENTENCE.search(prose):
             break
+        if claim.right.names & reading.trees.get(later.parts[0], claim.right).names:
+            continue  # a formula that still writes m_0 does not rest on m_0 = 0
         if any(reading.premises.get(part) == "assumption" for part in later.parts):
             assumed = reading.assumptions[later.position]
             remark = f"it holds for {assumed}, as assumed just after it"
@@ -190,9 +193,7 @@ def _announces(limit: Statement, statement: Statement, claim: Claim) -> bool:
     if limit.position < statement.position:
         return here.start - there.end < 250
     prose = claim.reading.document.source.text[here.end : there.start]
-    return len(prose) < 40 and not (
-        statement.chain.ends_sentence or re.search(r"[.。]|\n\s*[A-Z]", prose)
-    )
+    return len(prose) < 40 and not (statement.chain.ends_sentence or _NEW_SENTENCE.search(prose))
 
 
 def _limit_of(side: Node, approach: Node) -> Node:

@@ -96,7 +96,9 @@ def _walk(reading: Reading, statement: Statement, sizes: Sizes) -> Iterable[Ruli
         if ruling.kind is not Kind.HOLDS and sound < index - 1:
             ruling = _bridge(ruling, sound, astray, previous_has_no_value, reading, sizes)
         if ruling.kind is not Kind.HOLDS and describes_inputs(link, reading):
-            continue
+            if ruling.kind is not Kind.BROKEN or "call" in reading.trees[statement.parts[0]].ops:
+                continue
+            ruling = replace(ruling, kind=Kind.UNCHECKED, reason="it does not hold of our inputs")
         yield ruling
         if ruling.kind is Kind.RETURNS or (ruling.kind is Kind.HOLDS and ruling.origin == sound):
             sound, astray = index, False

@@ -122,12 +122,12 @@ def test_a_row_is_blamed_only_when_the_shift_singles_it_out():
         fewer = cc.Problem(np.delete(Phi, row, axis=0), np.delete(t, row), noise_sd=1.1)
         return cc.compare(problem, exact_draws(10_000, fewer))
 
-    assert re.search(r"[Rr]ow 50 is left out", str(without(50)))
+    assert re.search(r"row 50 .* is left out", str(without(50)))
     for direction in np.eye(3):
         shifted = problem.exact.unwhiten(independent(10_000) + 0.07 * direction)
         result = cc.compare(problem, shifted)
         assert result.verdict == "fail"
-        assert not re.search(r"[Rr]ow \d+ is", str(result))
+        assert not re.search(r"row \d+", str(result))
 
 
 def test_a_predictive_without_its_noise_fails_and_is_named():

@@ -13,7 +13,7 @@ from conjucheck.errors import InputError
 PAGE, RECORD, DRAWS = "index.html", "result.json", "draws.nc"
 DRAWS_MARK = "conjucheck_report"  # an attribute at the root of draws.nc
 
-_STAGE, _LOCK = ".conjucheck-partial", ".conjucheck-lock"
+_STAGE, _EARLIER, _LOCK = ".conjucheck-partial", ".conjucheck-earlier", ".conjucheck-lock"
 _RECORD_KEYS = {"schema_version", "kind", "verdict", "subject", "summary"}
 
 
@@ -116,20 +116,44 @@ def _write(path: Path, content: bytes | memoryview) -> None:
 
 
 def _swap(folder: Path, stage: Path, names: list[str], remove: tuple[str, ...]) -> None:
-    """Move the old files out before any new one comes in, so that two runs never mix."""
-    if len(names) == 1 and not remove:
+    """Rename each file over the old one, so that none is ever missing or cut short.
+
+    No file system renames several files at once. So the earlier ones stay together under second
+    names until every new one is in, even across a run that was killed half-way.
+    """
+    earlier, changed = folder / _EARLIER, dict.fromkeys((*remove, *names))
+    if len(changed) == 1:
         (stage / names[0]).replace(folder / names[0])
         return
-    old = [name for name in dict.fromkeys((*remove, *names)) if os.path.lexists(folder / name)]
-    moves = [(folder / name, stage / f"earlier-{name}") for name in old]
-    moves += [(stage / name, folder / name) for name in names]
-    begun = []
+    if not earlier.exists():
+        (stage / _EARLIER).mkdir()
+        for name in changed:
+            if (folder / name).exists():
+                _duplicate(folder / name, stage / _EARLIER / name)
+        (stage / _EARLIER).replace(earlier)
     try:
-        for source, target in moves:
-            begun.append((source, target))
-            source.replace(target)
+        for name in changed:
+            _put(stage / name, folder / name)
     except BaseException:
-        for source, target in reversed(begun):
-            if not os.path.lexists(source):
-                target.replace(source)
+        for name in {*changed, *(path.name for path in earlier.iterdir())}:
+            if name in changed or not (folder / name).exists():
+                _put(earlier / name, folder / name)
+        earlier.replace(stage / _EARLIER)
         raise
+    with suppress(OSError):  # the new report stands, whatever becomes of the old
+        earlier.replace(stage / _EARLIER)
+
+
+def _duplicate(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # as on FAT
+        shutil.copy2(source, target)
+
+
+def _put(source: Path, target: Path) -> None:
+    """Make `target` what `source` is, which may be absent."""
+    if source.exists():
+        source.replace(target)
+    else:
+        target.unlink(missing_ok=True)

@@ -84,7 +84,7 @@ def test_a_file_in_place_of_the_folder_is_named(result, earlier):
 
 
 @pytest.mark.parametrize(
-    ("call", "count"), [("fsync", 1), ("fsync", 2), *(("replace", n) for n in range(1, 6))]
+    ("call", "count"), [("fsync", 1), ("fsync", 2), *(("replace", n) for n in range(1, 4))]
 )
 def test_a_full_disk_at_any_step_leaves_the_earlier_report(earlier, monkeypatch, call, count):
     before = contents(earlier)
@@ -112,6 +112,37 @@ def test_a_kill_while_writing_leaves_the_earlier_report_and_the_next_run_tidies(
     assert before.items() < contents(earlier).items()
     result.save_report(earlier)
     assert sorted(contents(earlier)) == ["index.html", "notes.txt", "result.json"]
+
+
+@pytest.mark.parametrize("renames", [1, 2, 3])
+def test_a_kill_between_renames_loses_nothing(earlier, monkeypatch, renames):
+    before = contents(earlier)
+    script = f"""
+import os, pathlib, sys
+from conjucheck.report.files import write_report
+real, left = os.replace, iter(range({renames} - 1))
+os.replace = lambda *paths: (real(*paths), next(left, None) is None and os._exit(9))
+write_report(pathlib.Path(sys.argv[1]), {{"result.json": b"new", "index.html": b"new"}})
+"""
+    assert subprocess.run([sys.executable, "-c", script, earlier]).returncode == 9
+    for name in ("index.html", "result.json"):
+        assert contents(earlier)[name] in (before[name], b"new")
+    assert contents(earlier / ".conjucheck-earlier") == {name: before[name] for name in FILES}
+
+    # Nor does a next run that fails take the earlier report away: it puts it back.
+    monkeypatch.setattr(os, "replace", fail_at(2, os.replace))
+    with pytest.raises(OSError, match="No space"):
+        replace_together(earlier, {"result.json": b"newer", "index.html": b"newer"})
+    assert contents(earlier) == before
+
+
+def test_a_file_system_without_hard_links(earlier, monkeypatch):
+    before = contents(earlier)
+    monkeypatch.setattr(os, "link", fail_at(1, os.link))
+    monkeypatch.setattr(os, "replace", fail_at(3, os.replace))
+    with pytest.raises(OSError, match="No space"):
+        replace_together(earlier, {"result.json": b"new", "index.html": b"new"})
+    assert contents(earlier) == before
 
 
 def test_runs_at_once_never_mix(tmp_path):

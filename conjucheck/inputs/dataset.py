@@ -102,6 +102,10 @@ class Dataset:
         self.names = self._encoder.names
         if not self.names:
             raise formula.error("expected at least one predictor or an intercept.")
+        if self.names.count("Intercept") > 1:
+            raise formula.error(
+                "the table has an Intercept column of its own. Start the predictors with 0 +."
+            )
         if len(self.names) > MAX_COLUMNS:
             raise formula.too_wide(len(self.names))
         only = len(self._inputs) == 1 and self.reader.kinds[self._inputs[0]] == "numbers"

@@ -97,6 +97,9 @@ class Formula:
         matches = list(_TOKEN.finditer(text))
         for i, match in enumerate(matches):
             name = _name_in(match)
+            if match["word"] == "pi" and self._is_pi(text[: match.start()]):
+                yield "np.pi"
+                continue
             if name is None or (match["word"] and self._is_constant(name)):
                 yield match[0]
                 continue
@@ -110,6 +113,11 @@ class Formula:
 
     def _is_constant(self, word: str) -> bool:
         return word == "." or (bool(_CONSTANT.fullmatch(word)) and word not in self._table.header)
+
+    def _is_pi(self, before: str) -> bool:
+        """Within a function's brackets, pi is the number, unless a column has that name."""
+        inside = before.count("(") > before.count(")")
+        return inside and "pi" not in map(str.casefold, self._table.header)
 
     def _refuse_unquoted_name(self, rest: str, word: str, match: re.Match[str]) -> None:
         """Catch `fixed acidity` or `weight-kg` typed without backticks."""

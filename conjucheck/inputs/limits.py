@@ -5,6 +5,8 @@ from conjucheck.errors import InputError
 
 MAX_COLUMNS = MAX_DIM  # of the design matrix, once the formula is expanded
 MAX_VALUES = 200_000_000  # held in memory at once, as a design matrix or as draws: 1.6 GB
+MAX_SHEET_CELLS = 50_000_000  # from A1 to the last filled row and column, at 32 bytes each
+MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked
 MAX_NESTING = 32  # of brackets in a formula, and of arrays and tables in a prior file
 MAX_PRIOR_BYTES = 200_000_000  # a dense covariance of 2,000 weights takes about 90 MB
 

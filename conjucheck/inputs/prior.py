@@ -64,7 +64,7 @@ def _prior(document: Mapping[str, Any], names: Sequence[str] | None) -> cf.Prior
         if key not in _KEYS[family]:
             raise ValueError(
                 f"a {family} prior takes {', '.join(_KEYS[family])}; got {key!r}."
-                + did_you_mean(key, ["family", *_KEYS[family]])
+                + _advice(key, family)
             )
     if family == "flat":
         return cf.Flat(**entries)
@@ -81,6 +81,14 @@ def _prior(document: Mapping[str, Any], names: Sequence[str] | None) -> cf.Prior
     kind: Any = cf.Gaussian if family == "gaussian" else cf.NormalInverseGamma
     prior: cf.Prior = kind(arguments.pop("mean", 0.0), flat=weights.flat, **arguments)
     return prior.broadcast(len(names)) if names else prior
+
+
+def _advice(key: str, family: str) -> str:
+    if key in {"noise_sd", "noise_variance", "noise_precision", "sigma", "beta"}:
+        return " A known noise is no part of the prior: pass it as in --noise-sd 0.2."
+    if family == "normal-inverse-gamma" and key in {"sd", "cov", "precision"}:
+        return " The weights' covariance is sigma^2 times unscaled_cov."
+    return did_you_mean(key, ["family", *_KEYS[family]])
 
 
 def _entries(document: Mapping[str, Any]) -> dict[str, Any]:

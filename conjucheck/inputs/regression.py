@@ -169,7 +169,8 @@ def _label(dataset: Dataset) -> str:
 def _notes(
     dataset: Dataset, new: NewRows | None, prior: PriorSource, *, known_noise: bool
 ) -> tuple[str, ...]:
-    notes = [*dataset.reader.notes(), *(new.notes if new else ())]
+    reader = dataset.reader
+    notes = [*reader.notes(), *reader.lone_categories(), *(new.notes if new else ())]
     if prior is None and known_noise:
         notes.append("No prior was given, so it is Flat(): flat in the weights.")
     elif prior is None:

@@ -100,10 +100,20 @@ class RowReader:
 
     def notes(self) -> list[str]:
         """What the user should know about the last pass."""
-        if not self.dropped:
-            return list(self.table.notes)
-        dropped = f"dropped {counted(self.dropped, 'row')} with a missing value"
-        return [*self.table.notes, f"{self.table.name}: {dropped}: {self._gaps_text()}."]
+        notes = list(self.table.notes)
+        if self.dropped:
+            dropped = f"dropped {counted(self.dropped, 'row')} with a missing value"
+            notes.append(f"{self.table.name}: {dropped}: {self._gaps_text()}.")
+        return notes
+
+    def lone_categories(self) -> list[str]:
+        """After a pass: a note for each column whose term would vanish without a word."""
+        return [
+            f"{self.table.name}: column {column.name!r} is {min(labels)[:40]!r} in every row used, "
+            "so it has no contrast."
+            for column, labels in self.labels.items()
+            if len(labels) == 1
+        ]
 
     def refuse_doubtful_categories(self) -> None:
         """After a pass: text that is probably no category needs the user's C(...)."""

@@ -43,7 +43,9 @@ def read_draws(*paths: FilePath, **options: Unpack[TableOptions]) -> Any:
 def _read_one(file: Path, budget: int, options: TableOptions) -> Any:
     suffix = file.suffix.lower()
     if suffix in _NETCDF:
-        return _read_netcdf(file, budget)
+        from conjucheck.inputs.draws.netcdf import read_netcdf
+
+        return read_netcdf(file, budget)
     if suffix in {".npy", ".npz"}:
         return _read_numpy(file, budget)
     return read_table(file, budget, options)
@@ -77,37 +79,6 @@ def _as_further_chains(parts: Sequence[Any]) -> Any:
         return xr.DataTree.from_dict(groups)
     except (KeyError, ValueError) as error:
         raise InputError(f"The files of draws do not hold the same variables: {error}") from None
-
-
-def _read_netcdf(file: Path, budget: int) -> Any:
-    import xarray as xr
-
-    with (
-        unreadable(file, "netCDF 4", ValueError, KeyError, TypeError),
-        xr.open_datatree(
-            file, engine="h5netcdf", decode_times=False, decode_timedelta=False
-        ) as tree,
-    ):
-        if tree.children and "posterior" not in tree.children:
-            raise InputError(f"{file}: expected a posterior group, got {', '.join(tree.children)}.")
-        groups = {"posterior": tree.children.get("posterior", tree).to_dataset()}
-        if "draw" not in groups["posterior"].dims:
-            found = ", ".join(map(str, groups["posterior"].dims)) or "none"
-            raise InputError(f"{file}: expected the dimensions chain and draw, got {found}.")
-        extras = {
-            "sample_stats": ["diverging"],
-            "predictions": ["f_star", "t_star"],
-            "constant_data": ["Phi_star"],
-        }
-        for name, variables in extras.items():
-            if present := [v for v in variables if v in tree.children.get(name, ())]:
-                groups[name] = tree[name].to_dataset()[present]
-        require_room(budget, sum(v.size for g in groups.values() for v in g.values()), file)
-        for name, group in groups.items():
-            if "draw" in group.dims:
-                with_chain = group if "chain" in group.dims else group.expand_dims("chain")
-                groups[name] = with_chain.transpose("chain", "draw", ...)
-        return xr.DataTree.from_dict({name: group.load() for name, group in groups.items()})
 
 
 def _read_numpy(file: Path, budget: int) -> Array | dict[str, Array]:

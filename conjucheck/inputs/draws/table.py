@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from conjucheck.checks.sampler.containers import CHAIN_COLUMNS, DRAW_COLUMNS
 from conjucheck.errors import InputError
 from conjucheck.inputs.draws import stan
 from conjucheck.inputs.limits import require_room
@@ -15,17 +16,14 @@ from conjucheck.inputs.tables.delimited import Delimited
 from conjucheck.inputs.tables.grid import NoHeaderError, which_mark
 from conjucheck.text import counted
 
-# Columns that describe a draw, each kind in order of preference.
-_CHAIN = ("chain", ".chain", "chain__", "chain_id", "chains")
-_DRAW = (".iteration", "iteration", "iter", "iter__", "draw", ".draw", "draw__")
 _WARM_UP = ("warmup", "tune")
-_DESCRIPTIVE = {*_CHAIN, *_DRAW, *_WARM_UP}
+_DESCRIPTIVE = {*CHAIN_COLUMNS, *DRAW_COLUMNS, *_WARM_UP}
 
 
 def read_table(file: Path, budget: int, options: TableOptions) -> Array | dict[str, Array]:
     """A (chain, draw) array for each column, or one (draw, column) array if there is no header."""
     try:
-        table = open_table(file, {*_CHAIN, *_DRAW, "lp__", "sigma"}, options, "draws")
+        table = open_table(file, {*CHAIN_COLUMNS, *DRAW_COLUMNS, "lp__", "sigma"}, options, "draws")
     except NoHeaderError:
         return _read_bare(open_table(file, (), options | {"no_header": True}, "draws"), budget)
     columns, places = _numeric_columns(table, budget)
@@ -33,8 +31,8 @@ def read_table(file: Path, budget: int, options: TableOptions) -> Array | dict[s
     chain, draw, warm_up = (
         next((folded[name] for name in names if name in folded), default)
         for names, default in (
-            (_CHAIN, np.zeros(len(places))),
-            (_DRAW, np.arange(len(places), dtype=np.float64)),
+            (CHAIN_COLUMNS, np.zeros(len(places))),
+            (DRAW_COLUMNS, np.arange(len(places), dtype=np.float64)),
             (_WARM_UP, np.zeros(len(places))),
         )
     )
@@ -72,7 +70,7 @@ class _Column:
         values, words = self._spelling.numbers(cells.labels)
         for word in words:
             label = cells.labels[word].strip().casefold()
-            if self.name.casefold() in _CHAIN:  # a chain may have any name
+            if self.name.casefold() in CHAIN_COLUMNS:  # a chain may have any name
                 self._codes.setdefault(label, 1_000_000 + len(self._codes))
             values[word] = self._codes.get(label, np.nan)
         strays = np.isin(cells.codes, [word for word in words if np.isnan(values[word])])

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from conjucheck.errors import InputError
 from conjucheck.inputs.files import unreadable
 from conjucheck.inputs.spelling import Spelling, tidy
 from conjucheck.inputs.tables.base import BLOCK_CELLS, Block, Cells, Table, TableOptions, Text
@@ -29,6 +30,11 @@ class Parquet(Table):
                 cells = {}
                 for column, field in zip(columns, fields, strict=True):
                     array = batch.column(field)
+                    if pa.types.is_nested(array.type):
+                        raise InputError(
+                            f"{self.name}: expected one value a row in column {field!r}, "
+                            f"got {array.type}."
+                        )
                     if pa.types.is_dictionary(array.type):
                         declared = map(str, array.dictionary.to_pylist())
                         self.categories.setdefault(column, [tidy(label) for label in declared])

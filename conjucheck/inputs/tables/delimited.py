@@ -17,6 +17,7 @@ from conjucheck.errors import InputError
 from conjucheck.inputs.files import open_text
 from conjucheck.inputs.tables.base import Block, TableOptions
 from conjucheck.inputs.tables.grid import SAMPLE_ROWS, Grid, Layout, Record, is_filled, is_number
+from conjucheck.text import counted
 
 BLOCK_CHARACTERS = 4_000_000
 ARROW_CHARACTERS = 200_000  # below this, importing Arrow takes longer than it saves
@@ -24,8 +25,8 @@ ARROW_CHARACTERS = 200_000  # below this, importing Arrow takes longer than it s
 _DELIMITERS = "\t;|, "  # in order of preference: a comma or a space may stand within a cell
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 _COMMENT = re.compile(r"#+( |$)|```")  # not #N/A, nor a first column that is called #
-_NO_ROW = re.compile(rf'{_COMMENT.pattern}|[\s,;|"]*$')
-_MAY_BE_NO_ROW = re.compile(r'\n[#`\s,;|"]')  # quick to search for
+# A comment or an empty row, with the line feed before it, which is quick to search for.
+_NO_ROW = re.compile(r'\n(#+( .*)?|```.*|(?:[^\S\n]|[,;|"])*+)$', re.MULTILINE)
 _SPACE_AFTER_QUOTE = re.compile(r'(?<=\S") +(?=[\t;|,]|$)')
 _LONGEST_QUOTE = 1_000  # in lines
 
@@ -63,8 +64,10 @@ class Delimited(Grid):
             plain = self._plain_block(piece, columns, numeric)
             return piece, plain or self.block_of(records, columns, piece.done)
 
-        last = None
+        last, commented = None, []
         for piece, block in _map_ahead(parse, self._pieces()):
+            if "#" in piece.text:
+                commented += self._commented_rows(piece)
             if len(block.places):
                 last = int(block.places[-1]), piece
                 yield block
@@ -73,6 +76,20 @@ class Delimited(Grid):
             text = next(islice(_lines(piece.text), line - piece.line, None))
             for record in self._records([text], self._delimiter, line):
                 self.refuse_total(record)
+        if commented:
+            note = (
+                f"{self.name}: left out {counted(len(commented), 'row')} marked as a comment "
+                f"by '# ', from line {commented[0]}."
+            )
+            self.notes += [note] if note not in self.notes else []
+
+    def _commented_rows(self, piece: _Piece) -> Iterator[int]:
+        """The comments that would do as rows. "# 1" may be a label, and the row meant."""
+        for position, match in _no_rows("\n" + piece.text):
+            if match[2]:
+                cells = match[2].split(self._delimiter.strip(" ") or None)
+                if len(cells) == len(self.header) and any(map(is_number, cells)):
+                    yield piece.line + position
 
     def _first_lines(self, options: TableOptions) -> list[str]:
         lines: list[str] = []
@@ -156,19 +173,17 @@ class Delimited(Grid):
             return None
         if '"' in text and f'{self._delimiter} "' in text:
             return None  # Arrow knows no space before a quoted cell
-        if (
-            self._delimiter == " "
-            or _MAY_BE_NO_ROW.match("\n" + text[0])
-            or _MAY_BE_NO_ROW.search(text)
-        ):
-            lines = list(_lines(text))
-            kept = [i for i, line in enumerate(lines) if not _NO_ROW.match(line)]
-            rows = [lines[i] for i in kept]
-            if self._delimiter == " ":
-                if '"' in text:
-                    return None
-                rows = [" ".join(row.split()) for row in rows]
-            text, places = "\n".join(rows), places[kept]
+        text, end, kept, left_out = "\n" + text, 0, [], []
+        for position, match in _no_rows(text):
+            kept.append(text[end : match.start()])
+            left_out.append(position)
+            end = match.end()
+        text = "".join([*kept, text[end:]])[1:]
+        places = np.delete(places, [position for position in left_out if position < piece.lines])
+        if self._delimiter == " ":
+            if '"' in text:
+                return None
+            text = "\n".join(" ".join(row.split()) for row in _lines(text))
         from conjucheck.inputs.tables.arrow import read_csv
 
         cells = read_csv(
@@ -190,6 +205,15 @@ def _candidates(options: TableOptions, text: str) -> list[str]:
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f"--delimiter: expected one character, 'tab' or 'space', got {given!r}.")
     return [delimiter]
+
+
+def _no_rows(text: str) -> Iterator[tuple[int, re.Match[str]]]:
+    """The lines that hold no row, counted from 0, in a text that starts with a line feed."""
+    position = start = 0
+    for match in _NO_ROW.finditer(text):
+        position += text.count("\n", start, match.start())
+        start = match.start()
+        yield position, match
 
 
 def _lines(text: str) -> Iterator[str]:

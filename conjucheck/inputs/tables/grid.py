@@ -106,10 +106,12 @@ class Grid(Table):
         rows = [record for record in records if is_filled(record.cells)]
         for line, cells in rows:
             if len(cells) != width and (len(cells) < width or is_filled(cells[width:])):
+                footer = f"if it is a footer, pass --last-line {line - 1}; "
                 raise InputError(
                     f"{self.at(line)}: expected {counted(width, 'cell')} as in the header, got "
-                    f"{len(cells)}. Mend the {self.unit}; if it is a footer, pass --last-line "
-                    f"{line - 1}; if cells are split wrongly, pass --delimiter."
+                    f"{len(cells)}. Mend the {self.unit}; {footer * (line > self.first_line)}"
+                    "if cells are split wrongly, pass --delimiter, or quote those that hold one, "
+                    'as in "1,5".'
                 )
         return Block(
             places=np.array([line for line, _ in rows], dtype=np.int64),

@@ -1,5 +1,7 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
+import zipfile
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from itertools import batched, islice
 from pathlib import Path
@@ -10,11 +12,14 @@ from conjucheck.errors import InputError, did_you_mean
 from conjucheck.inputs.files import unreadable
 from conjucheck.inputs.tables.base import BLOCK_CELLS, Block, TableOptions
 from conjucheck.inputs.tables.grid import SAMPLE_ROWS, Grid, Layout, Record, is_filled
+from conjucheck.inputs.tables.workbook_size import refuse_oversized
 
 
 class Workbook(Grid):
     def __init__(self, file: Path, wanted: Collection[str], options: TableOptions) -> None:
         super().__init__(str(file), options)
+        with unreadable(file, "a workbook", zipfile.BadZipFile, zlib.error, RuntimeError):
+            refuse_oversized(file)
         with (
             unreadable(file, "a workbook", CalamineError),
             CalamineWorkbook.from_path(file) as book,

@@ -186,3 +186,24 @@ def test_the_limits_on_nesting_and_on_the_size_of_a_problem(monkeypatch):
     monkeypatch.setattr(dataset, "MAX_VALUES", 100)
     with pytest.raises(InputError, match="`conjucheck fit` takes any number of rows"):
         read(FRAME, "y ~ x + z")
+
+
+def test_a_category_that_dropped_rows_leave_alone_is_named():
+    problem = read({"y": [1, 2, None], "g": ["a", "a", "b"]}, "y ~ g")
+    assert problem.names == ("Intercept",)
+    assert "column 'g' is 'a' in every row used" in problem.notes[1]
+
+
+def test_pi_is_the_number_unless_it_is_a_column():
+    formula = "y ~ 0 + cos(pi * x)"
+    assert read({"y": [1], "x": [1]}, formula).Phi.tolist() == [[-1]]
+    assert read({"y": [1], "x": [1], "pi": [0]}, formula).Phi.tolist() == [[1]]
+    with pytest.raises(InputError, match="no column 'pi'"):
+        read(FRAME, "y ~ pi")
+
+
+def test_a_design_matrix_saved_with_its_intercept():
+    saved = {"y": [1, 2], "Intercept": [1, 1], "x": [3, 4]}
+    with pytest.raises(InputError, match=r"with 0 \+"):
+        read(saved, "y ~ .")
+    assert read(saved, "y ~ 0 + .").Phi.tolist() == [[1, 3], [1, 4]]

@@ -5,6 +5,7 @@ import xlsxwriter
 
 import closed_form as cf
 from conjucheck import InputError, read_problem
+from conjucheck.inputs.tables import workbook_size
 
 DATA = {"y": [0.1 + 0.2, 2, 3, 4, 5], "x": [1, 2, None, 4, 5], "g": ["b", "a", "a", None, "c"]}
 PHI = [[1, 1, 1, 0], [1, 2, 0, 0], [1, 5, 0, 1]]
@@ -82,6 +83,12 @@ def test_dates_do_not_become_categories(stored):
         read(stored(frame), "y ~ day")
 
 
+def test_a_parquet_column_of_lists_is_named(tmp_path):
+    pd.DataFrame({"y": [1, 2], "x": [[1], [2, 3]]}).to_parquet(tmp_path / "data.parquet")
+    with pytest.raises(InputError, match="one value a row in column 'x', got list"):
+        read(tmp_path / "data.parquet", "y ~ x")
+
+
 def test_a_sheet_with_a_title_away_from_the_corner(workbook):
     rows = [["My data"], [], list(DATA), *zip(*DATA.values(), strict=True)]
     problem = read(workbook(corner=(2, 1), notes=[["about", "this"]], data=rows))
@@ -97,6 +104,26 @@ def test_sheets_that_are_alike_need_a_choice(workbook):
     with pytest.raises(InputError, match="Did you mean 'second'"):
         read(path, "y ~ 1", sheet="secnd")
     assert read(path, "y ~ 1", sheet="second").t.tolist() == [2]
+
+
+@pytest.mark.parametrize("stray", ["oops", None])
+def test_a_stray_cell_in_a_far_corner_is_refused_unless_it_is_only_formatted(tmp_path, stray):
+    with xlsxwriter.Workbook(tmp_path / "data.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["y", 1, 2])
+        sheet.write("XFD9", stray, book.add_format({"bold": True}))
+        sheet.write("B1048576", stray, book.add_format({"bold": True}))
+    if stray is None:
+        assert read(tmp_path / "data.xlsx", "y ~ 1").t.tolist() == [1, 2]
+        return
+    with pytest.raises(InputError, match=r"17,179,869,184 cells, from A1 to XFD1048576"):
+        read(tmp_path / "data.xlsx", "y ~ 1")
+
+
+def test_a_workbook_that_unpacks_past_the_limit_is_refused(workbook, monkeypatch):
+    monkeypatch.setattr(workbook_size, "MAX_WORKBOOK_BYTES", 1000)
+    with pytest.raises(InputError, match="the limit for a workbook is 1,000"):
+        read(workbook(data=[["y"], [1]]), "y ~ 1")
 
 
 def test_a_decimal_mark_never_changes_a_number_that_a_sheet_stores_as_such(workbook):

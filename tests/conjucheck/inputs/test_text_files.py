@@ -221,3 +221,17 @@ def test_numbers_are_rounded_correctly(write, delimiter):
     text = f"y{delimiter}x\n" + "".join(f"{cell}{delimiter}1\n" for cell in cells)
     path = write(text.replace(".", ",") if delimiter == ";" else text)
     assert read(path, "y ~ 0 + x").t.tolist() == [float(Fraction(cell)) for cell in cells]
+
+
+def test_rows_that_are_taken_for_comments_are_counted(write):
+    text = "tank,y\n# 1,5\nA,1\n# drained, then refilled\nB,2\n# 2,7\n"
+    problem = read(write(text), "y ~ 1")
+    assert problem.t.tolist() == [1, 2]
+    [note] = problem.notes
+    assert note.endswith("left out 2 rows marked as a comment by '# ', from line 2.")
+
+
+def test_a_first_row_that_does_not_fit_is_no_footer(write):
+    with pytest.raises(InputError, match='as in "1,5"') as refusal:
+        read(write("y,x\n1,5,2\n2,5,3\n1,5,4\n"), "y ~ x")
+    assert "--last-line" not in str(refusal.value)

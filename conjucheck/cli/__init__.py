@@ -3,10 +3,12 @@
 import gc
 import io
 import json
+import logging
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from typing import TextIO
 
 from conjucheck.cli.options import build_parser
 from conjucheck.cli.status import Status
@@ -19,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _run(list(argv))
     # The process is ours. Collecting garbage during imports and at exit costs a tenth of a run.
     gc.set_threshold(100_000)
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # "building the cache"
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -38,7 +41,8 @@ def _run(argv: list[str]) -> int:
         # With --json nothing but the object may reach standard output, whoever prints.
         with redirect_stdout(sys.stderr if getattr(arguments, "json", False) else sys.stdout):
             outcome = commands.run(arguments, argv)
-        _print(outcome.output)
+        with suppress(BrokenPipeError):  # as under `| head`. The verdict still sets the status.
+            _print(outcome.output, sys.stdout)
         return _complain(outcome.error, outcome.status) if outcome.error else outcome.status
     except KeyboardInterrupt:
         return _complain("Interrupted.", Status.INTERRUPTED)
@@ -47,7 +51,8 @@ def _run(argv: list[str]) -> int:
         if "--json" in argv:
             from conjucheck.result import SCHEMA_VERSION
 
-            _print(json.dumps({"schema_version": SCHEMA_VERSION, "error": message}))
+            with suppress(OSError):
+                _print(json.dumps({"schema_version": SCHEMA_VERSION, "error": message}), sys.stdout)
         return _complain(message, status)
 
 
@@ -69,16 +74,20 @@ def _explain(error: BaseException) -> tuple[str, Status]:
     return f"This is a bug in conjucheck, not in your input: {error!r}", Status.INTERNAL_ERROR
 
 
-def _print(output: str) -> None:
+def _print(text: str, stream: TextIO) -> None:
     try:
-        print(output, end="\n" if output else "", flush=True)
-    except BrokenPipeError:  # as under `| head`. The verdict still sets the exit status.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print(text, end="\n" if text else "", file=stream, flush=True)
+    except OSError as error:
+        # Python would try again as it exits, and then put its own status in place of ours.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        error.filename = stream.name
+        raise
 
 
 def _complain(message: str, status: Status) -> int:
     from conjucheck.text import printable
 
     lines = "\n".join(map(printable, message.split("\n")))
-    print(f"conjucheck: {'error: ' * (status != Status.INTERRUPTED)}{lines}", file=sys.stderr)
+    with suppress(OSError):  # the status is then all that can be told
+        _print(f"conjucheck: {'error: ' * (status != Status.INTERRUPTED)}{lines}", sys.stderr)
     return status

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from conjucheck.cli.options import DRAWS_OPTIONS
 from conjucheck.cli.parser import names
 from conjucheck.cli.status import Status
 from conjucheck.errors import InputError
@@ -88,13 +89,15 @@ def _compare(arguments: Namespace, argv: Sequence[str]) -> Result:
     from conjucheck.inputs import read_draws
 
     problem = _problem(arguments)
-    reading = _given(arguments, "draws_decimal", "draws_encoding")
+    reading = _given(arguments, *(f"draws_{name}".replace("-", "_") for name in DRAWS_OPTIONS))
     try:
         draws = read_draws(
             *arguments.draws, **{k.removeprefix("draws_"): v for k, v in reading.items()}
         )
     except InputError as error:
-        raise InputError(re.sub("--(decimal|encoding)", r"--draws-\1", str(error))) from error
+        # Advice to pass --last-line, if followed as it stands, would cut the data instead.
+        message = re.sub(f"--({'|'.join(DRAWS_OPTIONS)})", r"--draws-\1", str(error))
+        raise InputError(message) from error
     variables: dict[str, list[str]] = {}
     for key, value in arguments.variable or ():
         variables.setdefault(key, []).extend(names(value))

@@ -18,6 +18,15 @@ examples:
 
 exit status: 0 pass, 1 fail, 2 bad input, 3 inconclusive, 4 internal error"""
 
+# The table options that a message about a file of draws may advise, each with its metavar.
+DRAWS_OPTIONS = {
+    "decimal": "MARK",
+    "delimiter": "C",
+    "encoding": "NAME",
+    "last-line": "N",
+    "sheet": "NAME",
+}
+
 
 def build_parser() -> Parser:
     parser = Parser(
@@ -89,8 +98,13 @@ def _compare(parser: argparse.ArgumentParser) -> None:
         help="where names leave doubt: w=alpha,beta or sigma=s; also noise_variance=, "
         "noise_precision=, log_sigma=",
     )
-    group.add_argument("--draws-decimal", metavar="MARK", help="as --decimal, for the draws")
-    group.add_argument("--draws-encoding", metavar="NAME", help="as --encoding, for the draws")
+    for option, metavar in DRAWS_OPTIONS.items():
+        group.add_argument(
+            f"--draws-{option}",
+            type=whole(1) if metavar == "N" else str,
+            metavar=metavar,
+            help=f"as --{option}, for the draws",
+        )
     group = _verdict(parser, tolerance="0.25", false_alarm="1e-3")
     group.add_argument("--seed", type=whole(0), metavar="N", help="no effect: nothing is drawn")
     _output(parser)

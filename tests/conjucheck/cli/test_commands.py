@@ -244,3 +244,12 @@ def test_our_own_failure_is_neither_a_verdict_nor_bad_input(run, monkeypatch, er
 def test_help(run, command):
     assert command in run("--help")
     assert run(f"{command} --help").startswith(f"usage: conjucheck {command}")
+
+
+def test_advice_on_a_cut_file_of_draws_names_the_draws_own_option(run, folder):
+    (folder / "cut.csv").write_text("w.1,w.2\n" + "1,2\n2,1\n" * 5 + "3")
+    line = "compare data.csv --formula y~s --noise-sd 99 --draws cut.csv --no-report"
+    assert "pass --draws-last-line 11;" in run(line, status=2)
+    followed = run(f"{line} --draws-last-line 11", status=3)
+    assert "N = 31" in followed
+    assert "10 draws" in followed

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -38,6 +39,14 @@ def test_output_survives_an_ascii_terminal_and_a_closed_pipe(folder):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full disk")
+def test_json_to_a_full_disk_is_no_failed_check():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*CONJUCHECK, *FIT, "--json"], stdout=full, stderr=subprocess.PIPE)
+    assert done.stderr == b"conjucheck: error: <stdout>: No space left on device.\n"
+    assert done.returncode == 2
 
 
 @posix_only

@@ -25,9 +25,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if "--json" in sys.argv:
+        _reserve_standard_output()
     status = _run(sys.argv[1:])
     gc.freeze()
     return status
+
+
+def _reserve_standard_output() -> None:
+    """Compiled code and child processes write past sys.stdout. Send that to standard error."""
+    with suppress(OSError):  # one of them is closed
+        reserved = os.dup(1)
+        os.dup2(2, 1)
+        sys.stdout = os.fdopen(reserved, "w", closefd=False)
 
 
 def _run(argv: list[str]) -> int:
@@ -80,7 +90,7 @@ def _print(text: str, stream: TextIO) -> None:
     except OSError as error:
         # Python would try again as it exits, and then put its own status in place of ours.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        error.filename = stream.name
+        error.filename = "standard output"  # of standard error, no one will hear
         raise
 
 

@@ -1,5 +1,6 @@
 """What only a whole process shows."""
 
+import json
 import os
 import signal
 import subprocess
@@ -41,11 +42,18 @@ def test_output_survives_an_ascii_terminal_and_a_closed_pipe(folder):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+def test_json_stays_clean_when_compiled_code_prints(folder):
+    (folder / "mine.py").write_text("import os\nos.write(1, b'compiling')\n")
+    done = subprocess.run([*CONJUCHECK, "function", "mine.py:f", "--json"], capture_output=True)
+    assert "error" in json.loads(done.stdout)
+    assert done.stderr.startswith(b"compiling")
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full disk")
 def test_json_to_a_full_disk_is_no_failed_check():
     with Path("/dev/full").open("w") as full:
         done = subprocess.run([*CONJUCHECK, *FIT, "--json"], stdout=full, stderr=subprocess.PIPE)
-    assert done.stderr == b"conjucheck: error: <stdout>: No space left on device.\n"
+    assert done.stderr == b"conjucheck: error: standard output: No space left on device.\n"
     assert done.returncode == 2
 
 

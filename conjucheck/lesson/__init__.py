@@ -1,6 +1,9 @@
 """A lesson on conjugacy: live in the browser, as a handout, or as source to adapt."""
 
 import os
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from conjucheck.errors import InputError
@@ -30,7 +33,9 @@ def export(path: Place, *, source: Place | None = None) -> Path:
     files.refuse_stranger(path, lambda page: files.is_own_page(page, "handout"))
     from conjucheck.lesson.handout import handout
 
-    files.replace_together(path.parent, {path.name: handout(folder)})
+    with nullcontext() if source is None else _blaming(folder / "panels.py"):
+        page = handout(folder)
+    files.replace_together(path.parent, {path.name: page})
     return path
 
 
@@ -53,3 +58,17 @@ def _source(folder: Place | None) -> Path:
     if missing := [name for name in _SOURCES if not Path(folder, name).is_file()]:
         raise InputError(f"source: expected a copy of the lesson, but {folder} lacks {missing[0]}")
     return Path(folder).absolute()
+
+
+@contextmanager
+def _blaming(panels: Path) -> Iterator[None]:
+    """An error that arises in a teacher's own panels is bad input, at its line there."""
+    try:
+        yield
+    except Exception as error:
+        places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+        if isinstance(error, SyntaxError):
+            places.append((error.filename or "", error.lineno))
+        if not (lines := [line for file, line in places if Path(file) == panels]):
+            raise
+        raise InputError(f"{panels}, line {lines[-1]}: {type(error).__name__}: {error}") from error

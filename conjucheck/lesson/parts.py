@@ -10,6 +10,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from conjucheck.errors import InputError, did_you_mean
+from conjucheck.inputs.files import unreadable
 from conjucheck.lesson.grading import Grade
 from conjucheck.result import Result
 
@@ -73,7 +74,8 @@ class Course:
 
     @classmethod
     def read(cls, folder: Path) -> "Course":
-        parts = _PLACEHOLDER.split((folder / "text.md").read_text(encoding="utf-8-sig"))
+        with unreadable(folder / "text.md", "UTF-8 text", UnicodeError):
+            parts = _PLACEHOLDER.split((folder / "text.md").read_text(encoding="utf-8-sig"))
         panels = runpy.run_path(str(folder / "panels.py"))["PANELS"]
         text_before = dict(zip(parts[1::2], parts[::2], strict=False))
         for name in text_before:

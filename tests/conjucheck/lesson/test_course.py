@@ -127,3 +127,18 @@ def test_serving_without_marimo_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "marimo", None)
     with pytest.raises(cc.InputError, match=r"needs marimo.*\[lesson\]"):
         lesson.serve(browser=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("panels.py", b"\ndef (", r"panels\.py, line 2: SyntaxError"),
+        ("panels.py", b"\n\nPANELS = typo", r"panels\.py, line 3: NameError"),
+        ("text.md", b"# Le\xe7on", r"text\.md cannot be read as UTF-8"),
+    ],
+)
+def test_a_slip_in_a_teachers_copy_is_bad_input(tmp_path, name, content, message):
+    source = lesson.copy(tmp_path / "mine")
+    (source / name).write_bytes(content)
+    with pytest.raises(cc.InputError, match=message):
+        lesson.export(tmp_path / "handout.html", source=source)

@@ -26,7 +26,7 @@ def chromium() -> Iterator[Any]:
 @contextmanager
 def running_lesson() -> Iterator[str]:
     """The address of a lesson, which must then stop cleanly on Ctrl-C."""
-    command = [sys.executable, "-c", "from conjucheck.lesson import serve; serve(browser=False)"]
+    command = [sys.executable, "-m", "conjucheck", "lesson", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout is not None

@@ -27,6 +27,13 @@ def _line_design(x: ArrayLike) -> Array:
     return np.vander(np.asarray(x, dtype=float), 2, increasing=True)
 
 
+def _pin_labels(axes: Axes, *, left: float = 38, below: float = 20) -> None:
+    """Set the axis labels so many points out. Finding room for them would slow every slider."""
+    width, height = np.multiply(axes.bbox.size, 72 / axes.figure.dpi)
+    axes.xaxis.set_label_coords(0.5, -below / height)
+    axes.yaxis.set_label_coords(-left / width, 0.5)
+
+
 def _data(axes: Axes, x: ArrayLike, t: ArrayLike) -> Line2D:
     return axes.plot(x, t, "o", color=INK, markersize=4.5, markerfacecolor="white", zorder=4)[0]
 
@@ -82,7 +89,7 @@ def sequential_update(
     lines.set(title="lines from the posterior", xlabel="x", ylabel="t", ylim=(-limit, limit))
     for axes in panels:
         axes.locator_params(nbins=4, steps=[1, 10])
-        axes.yaxis.labelpad = axes.xaxis.labelpad = 0
+        _pin_labels(axes, left=19, below=17)
     return figure
 
 
@@ -122,6 +129,7 @@ def ridge_path(Phi: ArrayLike, t: ArrayLike, *, alpha: float, noise_precision: f
     pad = 0.15 * np.ptp(view, axis=1)
     xlim, ylim = zip(view.min(axis=1) - pad, view.max(axis=1) + pad, strict=True)
     axes.set(xlim=xlim, ylim=ylim, xlabel=_W0, ylabel=_W1)
+    _pin_labels(axes)
     legend(figure, keys)
     return figure
 
@@ -163,6 +171,8 @@ def basis_fit(
     fit.set(xticks=[], xlabel="")
     parts.plot(grid, Phi_star, color=GREY, linewidth=0.9)
     parts.set(xlim=span, xlabel="x", ylabel="basis", yticks=[])
+    for axes in (fit, parts):
+        _pin_labels(axes)
     legend(figure, keys)
     return figure
 
@@ -196,6 +206,8 @@ def evidence_by_degree(
     scores.annotate("best", (best, evidence[best]), (0, 8), textcoords="offset points", ha="center")
     scores.margins(y=0.22)
     scores.set(xticks=range(max_degree + 1), xlabel="degree", ylabel="log evidence")
+    for axes in (fit, scores):
+        _pin_labels(axes)
     legend(figure, keys)
     return figure
 

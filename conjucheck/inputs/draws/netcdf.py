@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import h5netcdf
+import h5netcdf  # type: ignore[import-untyped]
 import xarray as xr
 
 from conjucheck.errors import InputError

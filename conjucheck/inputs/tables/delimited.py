@@ -64,7 +64,8 @@ class Delimited(Grid):
             plain = self._plain_block(piece, columns, numeric)
             return piece, plain or self.block_of(records, columns, piece.done)
 
-        last, commented = None, []
+        last = None
+        commented: list[int] = []
         for piece, block in _map_ahead(parse, self._pieces()):
             if "#" in piece.text:
                 commented += self._commented_rows(piece)

@@ -79,8 +79,8 @@ class Pool:
         self.arrays, self.labels, self.labelled = arrays, named.labels, named.labelled
         self.wanted = wanted
         self.elements = _group_elements(list(arrays))
-        inside = {name for names in self.elements.values() for name in names}
-        self.variables = [*self.elements, *(name for name in arrays if name not in inside)]
+        base_of = {name: base for base, names in self.elements.items() for name in names}
+        self.variables = list(dict.fromkeys(base_of.get(name, name) for name in arrays))
         self.shapes = {name: shape_of(values) for name, values in arrays.items()}
         # A vector is one chain's draws of a scalar, unless others show that there are several
         # chains: then it is something like each chain's step size.
@@ -162,10 +162,12 @@ class Pool:
         if len(fitting) == 1:
             return self.join(fitting), f"The weights were read from {fitting[0]!r}."
         example = fitting[:1] or list(sizes)[:6]
+        order = ", ".join(names[:6]) + (", ..." if len(names) > 6 else "")
+        sized = ", ".join(f"{name} (size {size})" for name, size in list(sizes.items())[:20])
         raise InputError(
-            f"draws: cannot tell which of {self.listing()} hold the {len(names)} weights. Name "
-            f"them in the order of {', '.join(names[:6])}{', ...' if len(names) > 6 else ''}, as "
-            f"in variables={{'w': {example}}} (--variable w={','.join(example)})."
+            f"draws: cannot tell which of {sized or self.listing()} hold the {len(names)} "
+            f"weights. Name them in the order of {order}, as in "
+            f"variables={{'w': {example}}} (--variable w={','.join(example)})."
         )
 
     def _by_own_names(self) -> Array | None:
@@ -175,6 +177,9 @@ class Pool:
             plain[_plain(name)].append(name)
         grouped = _group_elements(names)
         base_of = {name: base for base, members in grouped.items() for name in members}
+        if all(f"b_{name}" in self.arrays for name in names):
+            # brms also writes a plain Intercept, which belongs to centred predictors.
+            return self.join([f"b_{name}" for name in names])
         parts: dict[str, Array] = {}
         for name in names:
             base = base_of.get(name)

@@ -66,17 +66,16 @@ def off_by(
 
 
 def just_outside() -> Iterator[list[object]]:
-    """Errors of 1.01 times the tolerance. The last column leaves it to the bounds alone."""
+    """Errors of 1.01 times the tolerance. `compare` can pass only if its bounds miss them."""
     target = Target.of(PROBLEM)
     for name, plant in ERRORS.items():
         sampler = partial(off_by, 0.0505, plant)
         checks = sum(bool(cc.check(PROBLEM, sampler=sampler, seed=seed)) for seed in range(400))
         runs = [off_by(0.2525, plant, PROBLEM, 1000, seed) for seed in range(1000)]
-        compares = sum(bool(cc.compare(PROBLEM, w)) for w in runs[:400])
         bounded = sum(find_bounds(target.evidence(Draws(w))).within(0.25) for w in runs)
-        yield [name, share(checks, 400), share(compares, 400), share(bounded, len(runs))]
+        yield [name, share(checks, 400), share(bounded, len(runs))]
 
 
 if __name__ == "__main__":
     print_table(["Correct sampler", "Pass", "Inconclusive", "Fail"], correct_samplers())
-    print_table(["Error", "`check` passes", "`compare` passes", "Bounds miss it"], just_outside())
+    print_table(["Error", "`check` passes", "`compare`'s bounds miss it"], just_outside())

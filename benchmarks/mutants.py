@@ -1,6 +1,6 @@
 """Mutates correct derivations mechanically, and counts the mutants caught at the right step.
 
-Usage: python -m benchmarks.mutants [--share 0.1] [FILE...]
+Usage: python -m benchmarks.mutants [--share 0.1] [--jobs 2] [FILE...]
 
 One side of one relation gets one edit, and the whole document is checked afresh. Whether the edit
 changes the value is decided apart from that check: the edited side is evaluated in the reading of
@@ -12,24 +12,28 @@ import argparse
 import random
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from conjucheck.derivation import Status, check_derivation_text
 from conjucheck.derivation.choice import best_reading
-from conjucheck.derivation.compare import examine
+from conjucheck.derivation.compare import Claim, examine
 from conjucheck.derivation.grammar import parse_latex
 from conjucheck.derivation.lexer import lex
-from conjucheck.derivation.reading import Document
+from conjucheck.derivation.links import claims
+from conjucheck.derivation.reading import Binding, Document, Reading
 from conjucheck.derivation.rewriting import as_density, with_constants
-from conjucheck.derivation.rulings import Kind
+from conjucheck.derivation.rulings import Kind, Ruling
 from conjucheck.derivation.source import Source
 from conjucheck.derivation.statements import Part, read_statements
 from conjucheck.derivation.survey import Survey
 from conjucheck.derivation.tokens import spell, tokenize
-from conjucheck.derivation.tree import NotUnderstood
+from conjucheck.derivation.tree import Node, NotUnderstood
 
 ROOT = Path(__file__).parents[1]
 DOCUMENTS = [
@@ -56,6 +60,10 @@ class Study:
         document = Document(self.source, Survey(statements), None, {}, frozenset())
         with np.errstate(all="ignore"):
             self.reading, self.rulings = best_reading(document)
+        premises = self.reading.premises
+        self.assumed = {
+            r.link.before for r in self.rulings if premises.get(r.link.part) == "assumption"
+        }
 
     def mutants(self, seed: int = 0) -> Iterator[Mutant]:
         """Every edit of every side that is checked, but for symbols, where one swap is drawn."""
@@ -110,7 +118,7 @@ class Study:
         tokens = mutant.part.side.tokens
         start, end = min(t.start for t in tokens), max(t.end for t in tokens)
         text = f"{self.source.raw[:start]} {mutant.latex} {self.source.raw[end:]}"
-        result = check_derivation_text(text, source=self.name)
+        result = check_derivation_text(text, source=self.name, explain=False)
         wrong = [step for step in result.steps if step.status is Status.WRONG]
         if changes is None:
             return PASSED if result else UNREADABLE
@@ -130,7 +138,7 @@ class Study:
         except NotUnderstood:
             return None, ""
         old = reading.trees[part]
-        if old is not part.tree:
+        if part.tree and old is not part.tree:
             free = old.names ^ part.tree.names
             tree = (
                 as_density(tree) if old.op == "density" else with_constants(tree, free.__contains__)
@@ -138,17 +146,35 @@ class Study:
         binding = next((b for b in reading.definitions.values() if b.part is part), None)
         edited = reading.edited(binding, tree) if binding else reading
         for ruling in self.rulings:
-            claim = ruling.claim
-            if claim and (
-                part in (ruling.link.part, ruling.link.before) or binding in ruling.bindings
-            ):
-                left, right = (side.substitute(old, tree) for side in (claim.left, claim.right))
+            for claim in self._edited_claims(ruling, part, tree, binding, edited):
                 with np.errstate(all="ignore"):
-                    holds = examine(replace(claim, left=left, right=right, reading=edited)).holds
+                    holds = examine(claim).holds
                 if not holds:
-                    is_later = ruling.link.part is not part and (binding or ruling.link.index > 1)
-                    return None if holds is None else True, ruling.link.part.latex * bool(is_later)
+                    link = ruling.link
+                    is_later = link.part is not part and (
+                        link.before is not part or binding or link.index > 1
+                    )
+                    return None if holds is None else True, link.part.latex * bool(is_later)
         return False, ""
+
+    def _edited_claims(
+        self, ruling: Ruling, part: Part, tree: Node, binding: Binding | None, edited: Reading
+    ) -> Iterator[Claim]:
+        """What the link claims after the edit, if the edit bears on it."""
+        link, claim, reading = ruling.link, ruling.claim, self.reading
+        old = reading.trees[part]
+        if ruling.kind is Kind.DEFINES and link.part is part and not binding:
+            # With another side in the place of its name, "a =: b" is a claim.
+            yield replace(next(claims(link, link.index - 1, reading)), right=tree)
+        elif claim and (part in (link.part, link.before) or binding in ruling.bindings):
+            left, right = (side.substitute(old, tree) for side in (claim.left, claim.right))
+            renames = old.op == tree.op == "density"
+            subject = tree.args[0].args[0] if renames else claim.subject
+            yield replace(claim, left=left, right=right, reading=edited, subject=subject)
+        elif claim and part in self.assumed:
+            # With another left side, "m_0 = 0" no longer grants what later lines need.
+            other = Reading(reading.document, reading.choices.picks, edits={part: tree})
+            yield replace(claim, reading=other, assumptions=other.assumptions[claim.position])
 
 
 _BINDERS = ("integral", "argmax", "argmin", "lim", "derivative")
@@ -162,26 +188,33 @@ def _squeezed(latex: str) -> str:
     return "".join(latex.split())
 
 
+def _try(task: tuple[Path, str], share: float, seed: int) -> Counter[tuple[str, str]]:
+    """Count the outcomes of one kind of edit in one document, and print the misses."""
+    path, kind = task
+    study, rng = Study(path), random.Random(f"{path.name} {kind} {seed}")
+    counts: Counter[tuple[str, str]] = Counter()
+    for mutant in study.mutants(seed):
+        if mutant.kind == kind and rng.random() < share:
+            outcome = study.outcome(mutant)
+            counts.update([(kind, outcome), ("all", outcome)])
+            if outcome not in (CAUGHT, SAME, UNREADABLE):
+                print(
+                    f"{outcome}: {path.name}: {mutant.latex}  FOR  {mutant.part.latex}", flush=True
+                )
+    return counts
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, default=DOCUMENTS)
     parser.add_argument("--share", type=float, default=1.0, help="of the mutants to try")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
     options = parser.parse_args()
-    counts: Counter[tuple[str, str]] = Counter()
-    rng = random.Random(options.seed)
-    for path in options.files:
-        study = Study(path)
-        for mutant in study.mutants(options.seed):
-            if rng.random() < options.share:
-                outcome = study.outcome(mutant)
-                counts[mutant.kind, outcome] += 1
-                counts["all", outcome] += 1
-                if outcome not in (CAUGHT, SAME, UNREADABLE):
-                    print(
-                        f"{outcome}: {path.name}: {mutant.latex}  FOR  {mutant.part.latex}",
-                        flush=True,
-                    )
+    work = partial(_try, share=options.share, seed=options.seed)
+    with ProcessPoolExecutor(options.jobs) as pool:
+        tasks = product(reversed(options.files), KINDS)  # the longest document first
+        counts: Counter[tuple[str, str]] = sum(pool.map(work, tasks), Counter())
     columns = (CAUGHT, MISPLACED, ACCUSED, UNCHECKED, PASSED, SAME, UNREADABLE)
     print(f"\n| Edit | {' | '.join(columns)} | share caught |\n{'|---' * (len(columns) + 2)}|")
     for kind in (*KINDS, "all"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -20,18 +21,26 @@ from conjucheck.derivation.reading import Binding, Reading
 from conjucheck.derivation.rulings import Kind, Ruling, rule
 from conjucheck.derivation.statements import Head
 from conjucheck.derivation.tree import Meaningless, Name, Node, NotUnderstood
+from conjucheck.derivation.vocabulary import SCALES
 
 _MAX_SEARCHES = 20  # a document with more errors than this is of another model
 _MAX_SWAPS = 24
-_SEARCH_OPERATIONS = 50_000
+_SEARCH_OPERATIONS = 100_000
 
 
 @dataclass
 class Blame:
     reading: Reading
     rulings: list[Ruling]
-    mends: dict[Link, Edit | str] = field(default_factory=dict)
     causes: dict[Link, Link] = field(default_factory=dict)  # of the links that inherit an error
+    searches: dict[Link, Callable[[], Edit | str | None]] = field(default_factory=dict)
+
+    def mend(self, link: Link) -> Edit | str | None:
+        """The search is the slow part of a check, so it waits until its answer is needed."""
+        return self.searches[link]() if link in self.searches else None
+
+    def has_slip(self, link: Link) -> bool:
+        return _is_telling(self.mend(link))
 
 
 def assign_blame(reading: Reading, rulings: list[Ruling]) -> Blame:
@@ -46,30 +55,34 @@ def assign_blame(reading: Reading, rulings: list[Ruling]) -> Blame:
         if cause := next(causes, None):
             _inherit(blame, position, cause.link)
             continue
-        mend = None
         if (searches := searches + 1) <= _MAX_SEARCHES:
-            mend = _mend(ruling)
-            if _blame_a_definition(blame, ruling, has_mend=_is_telling(mend)):
+            blame.searches[link] = cache(partial(_mend, ruling))
+            if _blame_a_definition(blame, ruling):
                 continue
-        cause = next((r for r in earlier if _same_slip(mend, link, r, blame)), None)
-        if not (cause or _is_telling(mend)):
-            cause = _broken_premise(ruling, earlier, reading)
-        if cause:
+        if cause := next((r for r in earlier if _same_slip(link, r, blame)), None):
             _inherit(blame, position, cause.link)
-        elif not _is_telling(mend) and _redefines(ruling, reading):
+            continue
+        premise = _broken_premise(ruling, earlier, reading)
+        redefines = _redefines(ruling, reading)
+        doubt = ruling.doubt or _doubt(ruling, rulings, reading)
+        if not (premise or redefines or doubt) or blame.has_slip(link):
+            continue
+        if premise:
+            _inherit(blame, position, premise.link)
+        elif redefines:
             redefined = reading.redefined | {link.part}
             again = Reading(reading.document, reading.choices.picks, redefined=redefined)
             return assign_blame(again, rule(again, reading.survey.statements))
-        elif not _is_telling(mend) and (doubt := ruling.doubt or _doubt(ruling, rulings, reading)):
+        else:
             blame.rulings[position] = replace(ruling, kind=Kind.UNCHECKED, reason=doubt)
-        elif mend:
-            blame.mends[link] = mend
     return blame
 
 
 def _uses_side_of(ruling: Ruling, cause: Ruling) -> bool:
     """Tell whether the claim uses a name that a chain gave to its wrong side, as in a = b =: c."""
-    return any(binding.part is cause.link.part for binding in ruling.bindings)
+    named = any(binding.part is cause.link.part for binding in ruling.bindings)
+    # A side that lacks only its normalising constant still gives its symbols their meaning.
+    return named and not (cause.claim and _loosening(cause.claim))
 
 
 def _broken_premise(ruling: Ruling, earlier: Sequence[Ruling], reading: Reading) -> Ruling | None:
@@ -117,7 +130,14 @@ def _redefines(ruling: Ruling, reading: Reading) -> bool:
 
 def _swaps(reading: Reading) -> list[Name]:
     names = [name for name, _ in reading.survey.names.most_common() if reading.knows(name)]
-    return [name for name in names if name.base not in ("I", r"\pi")][:_MAX_SWAPS]
+    names = [name for name in names if name.base not in ("I", r"\pi")][:_MAX_SWAPS]
+    # A spare n also counts the rows, but is an index to the reader.
+    return sorted(names, key=lambda name: name == Name("n"))
+
+
+def _scales(reading: Reading) -> list[tuple[Name, int]]:
+    names = [name for name in _swaps(reading) if reading.key(name, 0) in SCALES]
+    return [(name, 2 if name.base in (r"\sigma", r"\tau") else 1) for name in names]
 
 
 @dataclass
@@ -154,7 +174,7 @@ def _mend(ruling: Ruling) -> Edit | str | None:
         edited = (replace(t, left=edit.apply(t.left), right=edit.apply(t.right)) for t in targets)
         return any(other.left != other.right and search.holds(other) for other in edited)
 
-    edit = find_edit(sides, _swaps(claim.reading), works)
+    edit = find_edit(sides, _swaps(claim.reading), _scales(claim.reading), works)
     return edit if _is_telling(edit) else _loosening(claim) or edit
 
 
@@ -173,16 +193,15 @@ def _loosening(claim: Claim) -> str:
     return ""
 
 
-def _same_slip(mend: Edit | str | None, link: Link, earlier: Ruling, blame: Blame) -> bool:
+def _same_slip(link: Link, earlier: Ruling, blame: Blame) -> bool:
     """Tell whether the line copies an expression whose shapes already did not fit."""
-    other = blame.mends.get(earlier.link)
     return (
-        isinstance(mend, Edit)
-        and isinstance(other, Edit)
-        and earlier.link.statement is link.statement
+        earlier.link.statement is link.statement
         and isinstance(earlier.outcome and earlier.outcome.obstacle, Meaningless)
-        and (mend.old, mend.new) == (other.old, other.new)
         and blame.rulings[_position(blame, link) - 1].kind in (Kind.BROKEN, Kind.INHERITS)
+        and isinstance(mend := blame.mend(link), Edit)
+        and isinstance(other := blame.mend(earlier.link), Edit)
+        and (mend.old, mend.new) == (other.old, other.new)
     )
 
 
@@ -190,7 +209,7 @@ def _position(blame: Blame, link: Link) -> int:
     return next(i for i, ruling in enumerate(blame.rulings) if ruling.link == link)
 
 
-def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool:
+def _blame_a_definition(blame: Blame, ruling: Ruling) -> bool:
     """Blame an abbreviation that has no value, or whose mend does more than one of this step."""
     assert ruling.claim
     reading = blame.reading
@@ -205,7 +224,11 @@ def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool
         body = reading.trees[binding.part]
         alone = replace(ruling.claim, left=body, right=body, mode=Mode.EQUAL)
         misshapen = examine(alone)
-        edit = _mend_definition(binding, users, reading) if len(failing) > has_mend else None
+        is_suspect = len(failing) > 1 or (failing and not blame.has_slip(ruling.link))
+        edit = None
+        if is_suspect:
+            may_insert = not binding.declared and (len(failing) > 1 or not blame.mend(ruling.link))
+            edit = _mend_definition(binding, users, reading, may_insert=may_insert)
         if misshapen.holds is False and not binding.declared:
             fault = replace(ruling, claim=alone, outcome=misshapen, reason=misshapen.reason)
         elif edit:
@@ -217,8 +240,7 @@ def _blame_a_definition(blame: Blame, ruling: Ruling, *, has_mend: bool) -> bool
         for user in failing:
             _inherit(blame, _position(blame, user.link), link)
         blame.rulings[_position(blame, link)] = replace(fault, link=link)
-        if edit:
-            blame.mends[link] = edit
+        blame.searches[link] = lambda edit=edit: edit  # type: ignore[misc]
         return True
     return False
 
@@ -236,7 +258,9 @@ def _link_of(binding: Binding, blame: Blame) -> Link:
     return next(defining, None) or next(link for link in links if link.part is binding.part)
 
 
-def _mend_definition(binding: Binding, users: Sequence[Ruling], reading: Reading) -> Edit | None:
+def _mend_definition(
+    binding: Binding, users: Sequence[Ruling], reading: Reading, *, may_insert: bool
+) -> Edit | None:
     tree = reading.trees[binding.part]
     checked = sorted((r for r in users if r.is_checked), key=lambda r: r.kind is Kind.HOLDS)
     affected = [
@@ -247,7 +271,8 @@ def _mend_definition(binding: Binding, users: Sequence[Ruling], reading: Reading
     search = _Search()
 
     def works(edit: Edit) -> bool:
-        if not edit.is_telling or (binding.declared and edit.what == "change a symbol"):
+        is_slip = edit.is_telling or (may_insert and edit.what == "insert a factor")
+        if not is_slip or (binding.declared and edit.what == "change a symbol"):
             return False
         edited = reading.edited(binding, edit.apply(tree))
         claims = (
@@ -256,7 +281,7 @@ def _mend_definition(binding: Binding, users: Sequence[Ruling], reading: Reading
         )
         return all(map(search.holds, claims))
 
-    return find_edit([(binding.part, tree)], _swaps(reading), works)
+    return find_edit([(binding.part, tree)], _swaps(reading), _scales(reading), works)
 
 
 def _follows(ruling: Ruling, cause: Ruling, rulings: Sequence[Ruling]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import accumulate
 
@@ -41,10 +41,12 @@ _RELATIONS = {
         Relation.OTHER,
     ),
 }
+_CLAIMS = (Relation.EQUAL, Relation.DEFINED, Relation.PROPORTIONAL, Relation.DISTRIBUTED)
+_SEPARATORS = commands("mid vert") | {",", ";", "|"}
 _STACKS = commands("overset stackrel underset")
 _BREAKS = commands(
     "Rightarrow Longrightarrow implies iff Leftrightarrow Longleftrightarrow therefore because "
-    "forall qed square blacksquare Box checkmark"
+    "ni forall qed square blacksquare Box checkmark"
 ) | {",", ";"}
 _GAPS = commands("quad qquad hspace") | {"&"}
 _OPERATORS = commands("times cdot") | {"+", "-", "/", "*"}
@@ -75,11 +77,62 @@ def find_chains(formulas: Sequence[Formula], source: Source) -> list[Chain]:
     cutter = _Cutter(source)
     for formula in formulas:
         cutter.read(formula)
-    for chain in cutter.chains:
+    chains = sorted([*cutter.chains, *cutter.remarks], key=lambda chain: chain.formula.start)
+    for chain in chains:
         for side in chain.sides:
             chain.ends_sentence = _trim(side.tokens)
-    chains = [chain for chain in cutter.chains if len(chain.sides) > 1 or chain.sides[0].tokens]
-    return [found for chain in chains for found in (chain, *_labels(chain))]
+    chains = [chain for chain in chains if len(chain.sides) > 1 or chain.sides[0].tokens]
+    return [
+        found
+        for chain in chains
+        for found in (*_take_sets(chain), chain, *_take_named_arguments(chain), *_labels(chain))
+    ]
+
+
+def _take_sets(chain: Chain) -> Iterator[Chain]:
+    """In "a \\in R^n = b", the equation is one of a."""
+    for before, side, after in list(
+        zip(chain.sides, chain.sides[1:], chain.sides[2:], strict=False)
+    ):
+        is_space = side.relation is Relation.MEMBER and re.match(
+            r"\W*(math|R)", spell(side.tokens)[0]
+        )
+        if is_space and after.relation in _CLAIMS:
+            chain.sides.remove(side)
+            yield Chain(chain.formula, [replace(before, relation=None, sign=[]), side])
+
+
+def _take_named_arguments(chain: Chain) -> Iterator[Chain]:
+    """Read N(m = a, S) as N(m, S), with the equation m = a."""
+    for side in chain.sides:
+        tokens, index = side.tokens, 0
+        brackets: list[tuple[bool, int]] = []  # whether a normal's, and where its argument starts
+        while index < len(tokens):
+            token, index = tokens[index], index + 1
+            if _nesting(token) > 0:
+                before = [t for t in _visible(tokens[max(0, index - 6) : index - 1]) if t != "}"]
+                brackets.append((token.text == "(" and before[-1:] in (["N"], [r"\N"]), index))
+            elif _nesting(token) < 0:
+                del brackets[-1:]
+            elif brackets and brackets[-1][0] and token.text in _SEPARATORS:
+                brackets[-1] = True, index
+            elif brackets and brackets[-1][0] and token.text == "=":
+                end = _argument_close(tokens, index)
+                name = Side(None, [], side.row, tokens[brackets[-1][1] : index - 1], side.tag)
+                value = Side(Relation.EQUAL, [token], side.row, tokens[index:end], side.tag)
+                if name.tokens and value.tokens and tokens[end : end + 1]:
+                    index -= 1
+                    del tokens[index:end]
+                    yield Chain(chain.formula, [name, value], chain.ends_sentence)
+
+
+def _argument_close(tokens: Sequence[Token], start: int) -> int:
+    depth = 0
+    for index in range(start, len(tokens)):
+        depth += _nesting(tokens[index])
+        if depth < 0 or (depth == 0 and tokens[index].text == ","):
+            return index - (tokens[index - 1].text in SIZES)
+    return len(tokens)
 
 
 def _labels(chain: Chain) -> Iterator[Chain]:
@@ -114,6 +167,7 @@ class _Cutter:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.chains: list[Chain] = []
+        self.remarks: list[Chain] = []  # equations beside a chain, which do not interrupt it
         self.current: Chain | None = None  # takes the next token
         self.main: Chain | None = None  # is continued by a row that starts with a relation
         self.last_display: Chain | None = None
@@ -138,8 +192,26 @@ class _Cutter:
             if visible:
                 self.current = self.main if self._continues(visible) else None
                 self._read_row(self.row.tokens)
+            for remark in self.row.remarks:
+                self._read_remark(remark)
         if formula.display:
             self.last_display = self.main
+
+    def _read_remark(self, tokens: Sequence[Token]) -> None:
+        inner = _Cutter(self.source)
+        inner.read(replace(self.formula, tokens=tokens, display=False))
+        for chain in inner.chains:
+            if chain.sides[0].tokens and any(side.relation in _CLAIMS for side in chain.sides):
+                for side in chain.sides:
+                    side.row, side.tag = self.row_number, self.row.tag
+                self.remarks.append(chain)
+
+    def _set_aside(self, tokens: list[Token], opening: int) -> None:
+        """Keep the remark in these brackets, to be read apart from the chain."""
+        end = _argument_close(tokens, opening + 1)
+        while end < len(tokens) and tokens[end].text == ",":
+            end = _argument_close(tokens, end + 1)
+        self.row.remarks.append(tokens[opening + 1 : end])
 
     def _continues(self, visible: list[str]) -> bool:
         if self.main is None:
@@ -188,6 +260,7 @@ class _Cutter:
                 end = argument_end(tokens, end) if text == r"\hspace" else end
                 end = self._gap(tokens, end)
             elif text == "(" and _is_remark(tokens[index : argument_end(tokens, index, "(", ")")]):
+                self._set_aside(tokens, index)
                 end = argument_end(tokens, index, "(", ")")
             elif self.current or text not in SPACES:
                 self._append(token)
@@ -237,9 +310,12 @@ class _Cutter:
             return after
         if any(text in _RELATIONS for text in outermost(rest)):
             self.current = None
-        elif rest[0] in "([" and any(
-            t in _RELATIONS or t in TEXTS or t in _BREAKS for t in rest[1:3]
+        elif rest[0] in "([" and (
+            any(t in _RELATIONS or t in TEXTS or t in _BREAKS for t in rest[1:3])
+            or (rest[-1] in ")]." and "=" in outermost(rest[1:]))
         ):
+            opening = next(i for i in range(after, len(tokens)) if tokens[i].text == rest[0])
+            self._set_aside(tokens, opening)
             return len(tokens)
         return after
 

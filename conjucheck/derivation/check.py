@@ -49,14 +49,20 @@ def check_derivation_text(
     notation: str | None = None,
     symbols: Mapping[str, str] | None = None,
     source: str = "<text>",
+    explain: bool = True,
 ) -> DerivationResult:
-    """Like `check_derivation`, for a string. With no $ or display in it, each line is a formula."""
+    """Like `check_derivation`, for a string. With no $ or display in it, each line is a formula.
+
+    With `explain=False` the statuses are the same, but no mend or counterexample is sought.
+    """
     if not isinstance(text, str):
         raise InputError(f"text: expected a string, got {type(text).__name__}.")
-    return _check(Source.from_text(text, source), notation, symbols or {})
+    return _check(Source.from_text(text, source), notation, symbols or {}, explain=explain)
 
 
-def _check(source: Source, notation: str | None, symbols: Mapping[str, str]) -> DerivationResult:
+def _check(
+    source: Source, notation: str | None, symbols: Mapping[str, str], *, explain: bool = True
+) -> DerivationResult:
     if notation is not None and notation not in NOTATIONS:
         raise InputError(
             f"notation: expected one of {', '.join(NOTATIONS)}, got {notation!r}."
@@ -68,7 +74,7 @@ def _check(source: Source, notation: str | None, symbols: Mapping[str, str]) -> 
         source, Survey(statements), notation, mapped, exempt_parts(source, statements)
     )
     with np.errstate(all="ignore"):  # a wrong formula may overflow; comparisons allow for that
-        writer = Writer(assign_blame(*best_reading(document)))
+        writer = Writer(assign_blame(*best_reading(document)), explain=explain)
         steps = writer.steps()
     verdict, summary, advice = _verdict(steps, writer.has_claim)
     return DerivationResult(

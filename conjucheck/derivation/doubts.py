@@ -10,6 +10,7 @@ from conjucheck.derivation.reading import Reading
 from conjucheck.derivation.statements import Head, Statement
 from conjucheck.derivation.symbols import UnknownSymbol
 from conjucheck.derivation.tree import Node
+from conjucheck.derivation.world import SIZES
 
 
 def excuse(link: Link, claim: Claim, outcome: Outcome) -> str:
@@ -30,10 +31,11 @@ def excuse(link: Link, claim: Claim, outcome: Outcome) -> str:
         return "it has rounded numbers, as in a numerical example"
     # Shapes may clash before an unknown symbol is reached, as in a lemma about other things.
     heads = {node.args[0].name for node in nodes if node.op == "call"}
-    for node in nodes if not outcome.values else ():
-        if node.op == "symbol" and node.name not in heads and not _is_index(node, nodes):
-            alone = examine(Claim(node, node, claim.reading, claim.position, claim.assumptions))
-            if isinstance(alone.obstacle, UnknownSymbol) and not node.name.sub:
+    for node in dict.fromkeys(n for n in nodes if n.op == "symbol") if not outcome.values else ():
+        if not (node.name.sub or node.name in heads or _is_index(node, nodes)):
+            itself = Claim(node, node, claim.reading, claim.position, claim.assumptions)
+            alone = examine(itself, SIZES[:1])
+            if isinstance(alone.obstacle, UnknownSymbol):
                 return alone.reason
     return ""
 

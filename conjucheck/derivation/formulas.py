@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from conjucheck.derivation.source import Source
-from conjucheck.derivation.tokens import PARAGRAPH, Token, expand, spell
+from conjucheck.derivation.spellings import TEXTS, commands
+from conjucheck.derivation.tokens import PARAGRAPH, Token, argument_end, expand, spell
 
 DISPLAYS = re.compile(
     r"\\(begin|end)\{(equation|align|flalign|x*alignat|eqnarray|gather|multline|displaymath|math"
     r"|aligned|alignedat|gathered|multlined|split|dmath|IEEEeqnarray|empheq)\*?\}"
 )
+WORDS_IN_DISPLAYS = TEXTS | commands("intertext shortintertext tag")
 _CLOSERS = {r"\(": r"\)", r"\[": r"\]"}
 _LOOKS_LIKE_AN_EQUATION = re.compile(
     r"(?=.*(=|\\propto))"
@@ -56,6 +58,12 @@ def _delimited(tokens: Sequence[Token]) -> Iterator[Formula]:
                 and tokens[index + 1].start <= tokens[index].end
             )
             closer = ["$"] * (1 + double)
+        elif opener == r"\ensuremath" and _texts(tokens, index + 1, 1) == ["{"]:
+            end = argument_end(tokens, index + 1)
+            body = tokens[index + 2 : end - 1]
+            yield Formula(body, tokens[index].start, tokens[end - 1].end, display=False)
+            index = end
+            continue
         else:
             index += 1
             continue
@@ -75,6 +83,11 @@ def _delimited(tokens: Sequence[Token]) -> Iterator[Formula]:
             defect="" if closed else f"the closing {''.join(closer)} is missing",
         )
         index = after
+
+
+def formulas_in_words(tokens: Sequence[Token]) -> list[Sequence[Token]]:
+    """The mathematics in a text that itself stands in a display."""
+    return [formula.tokens for formula in _delimited(tokens) if not formula.defect]
 
 
 def _joined(formulas: Iterable[Formula], source: Source) -> list[Formula]:
@@ -116,7 +129,7 @@ def _closing(
         text = tokens[index].text
         if in_text:
             in_text += (text == "{") - (text == "}")
-        elif text == "{" and tokens[index - 1].text in (r"\text", r"\mbox", r"\intertext"):
+        elif text == "{" and tokens[index - 1].text in WORDS_IN_DISPLAYS:
             in_text = 1
         elif text == closer[0] and _texts(tokens, index, len(closer)) == closer:
             return index, True

@@ -27,6 +27,7 @@ from conjucheck.derivation.tokens import Token, argument_end, spell, tokenize
 from conjucheck.derivation.tree import Name, NotUnderstood
 
 _FREE_OF = re.compile("indep|indép|unabh|not(depend|involv|contain)|termswithout|无关|によらない")
+_UPRIGHT_NAME = re.compile(r"[A-Za-z]{3,}|KL")  # RSS, but not dw
 _LABEL = re.compile(
     r"(?:(\*|MAP|MLE?|O?LS|[Rr]idge|new|test|post|prior)|\((-?[a-zN](?:[+-]1)?|\d)\))(T|\\top|2)?"
 )
@@ -213,6 +214,7 @@ class _Lexer:
         style = "bold" if token.text in BOLD else "script" if token.text in SCRIPT else None
         words = self._inner(content, style)
         upright = token.text in TEXTS - BOLD or token.text == r"\operatorname"
+        upright |= token.text == r"\mathrm" and bool(_UPRIGHT_NAME.fullmatch(spell(content)[0]))
         if upright and len(words) > 1 and all(word.kind == "SYMBOL" for word in words):
             self._emit("SYMBOL", rf"\text{{{label(content)}}}", token)
             return

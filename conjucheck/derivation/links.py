@@ -73,6 +73,9 @@ def is_aside(link: Link, reading: Reading) -> bool:
         return left.is_listing and right.is_listing and link.index == 1
     if reading.key(head.name, statement.position) in _RESULTS and not reading.is_guess(head.name):
         return False
+    is_design = head.name.base in reading.words.designs and link.index == 1
+    if is_design and (features := heads[1]) and features.parameters and features.exponent == 1:
+        return True  # Phi = Phi(X) only drops the argument
     if link.index > 1 and not left.is_listing:
         return right.is_listing
     if is_value[1] and not (head.name.base == reading.words.weight and right.latex == "0"):

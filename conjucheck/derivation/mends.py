@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 from conjucheck.derivation.statements import Part, constant_value
-from conjucheck.derivation.tree import Name, Node, number
+from conjucheck.derivation.tree import Name, Node, number, symbol
 
 _COEFFICIENTS = [Fraction(n) for n in ("1", "2", "1/2", "4", "1/4")]
 _MINUS_ONE = number(-1)
@@ -29,7 +29,9 @@ class Edit:
     def side(self) -> str:
         """The side's LaTeX after the edit."""
         start, end = self.old.span
-        return self.part.latex[:start] + self.latex + self.part.latex[end:]
+        before, after = self.part.latex[:start], self.part.latex[end:]
+        is_one_token = before.endswith(("^", "_")) or self.what == "change a symbol"
+        return before + (f"{{{self.latex}}}" if is_one_token else self.latex) + after
 
     def __str__(self) -> str:
         start, end = self.old.span
@@ -41,18 +43,30 @@ class Edit:
 
 
 def find_edit(
-    sides: Sequence[tuple[Part, Node]], swaps: Sequence[Name], works: Callable[[Edit], bool]
+    sides: Sequence[tuple[Part, Node]],
+    swaps: Sequence[Name],
+    scales: Sequence[tuple[Name, int]],
+    works: Callable[[Edit], bool],
 ) -> Edit | None:
     """The first edit that works, the smallest kinds first."""
-    for kind in (_signs, _transposes, _inverses, _coefficients, _powers, _swaps, _removals):
+    slips = (_signs, _transposes, _inverses, _coefficients, _numbers, _powers, _swaps)
+    for kind in (*slips, _removals, _insertions):
         for part, tree in sides:
             for parent, node in _places(tree, tree):
-                for what, new, latex in kind(_Place(part.latex, parent, node, swaps)):
+                if part.latex.startswith("^", node.span[0]):  # a script's braces, not its content
+                    continue
+                for what, new, latex in kind(_Place(part.latex, parent, node, swaps, scales)):
                     context = parent if parent.op == "product" else node
-                    edit = Edit(part, what, node, new, latex, context, kind is not _removals)
+                    edit = Edit(part, what, node, new, latex, context, kind in slips)
                     if works(edit):
-                        return edit
+                        return replace(edit, context=_power_of(node, tree) or context)
     return None
+
+
+def _power_of(node: Node, tree: Node) -> Node | None:
+    """The power in whose exponent the node stands, if it is a mere number."""
+    powers = (n for n in tree.walk() if n.op == "power" and not n.args[1].names)
+    return next((n for n in powers if any(node is m for m in n.args[1].walk())), None)
 
 
 def _places(parent: Node, node: Node) -> Iterator[tuple[Node, Node]]:
@@ -73,6 +87,9 @@ class _Place:
     parent: Node
     node: Node
     swaps: Sequence[Name]
+    scales: Sequence[
+        tuple[Name, int]
+    ]  # each with the power that makes it a variance or a precision
 
     def text(self, node: Node | None = None) -> str:
         start, end = (node or self.node).span
@@ -89,6 +106,10 @@ class _Place:
         return self.node.op in ("symbol", "call", "power", "transpose") or (
             self.node.op == "group" and not self.node.name.base
         )
+
+    @property
+    def is_of_scales(self) -> bool:
+        return self.node.names <= {Name(r"\pi"), *(name for name, _ in self.scales)}
 
     def with_script(self, script: str) -> str:
         bracket = self.node.op in ("power", "transpose")
@@ -145,7 +166,12 @@ def _coefficients(place: _Place) -> _Edits:
                 yield what, *_with_coefficient(place, new, rest)
     if node.op == "fraction" and constant_value(node.args[1]) and node.args[0].bare.op != "sum":
         yield "drop the divisor", node.args[0], place.text(node.args[0].bare)
-    if node.op == "number" and not place.is_term and node.number:
+
+
+def _numbers(place: _Place) -> _Edits:
+    """Twice or half a number that is no term's coefficient."""
+    node = place.node
+    if node.op == "number" and node.number and not place.is_term:
         for value in (node.number * 2, node.number / 2):
             yield "change the number", number(value), f"{{{value:g}}}"
 
@@ -158,7 +184,7 @@ def _transposes(place: _Place) -> _Edits:
     node = place.node
     if node.op == "transpose":
         yield "remove a transpose", node.args[0], place.text(node.args[0])
-    elif place.is_factor and place.parent.op != "transpose":
+    elif place.is_factor and place.parent.op != "transpose" and not place.is_of_scales:
         yield "add a transpose", Node("transpose", (node,)), place.with_script(r"\top")
 
 
@@ -183,8 +209,10 @@ def _swaps(place: _Place) -> _Edits:
     node = place.node
     if node.op == "symbol":
         for name in place.swaps:
-            if name != node.name:
-                yield "change a symbol", replace(node, name=name), f"{{{name}}}"
+            # phi(beta) would be read as a product, which no one writes so.
+            is_scale = any(name == scale for scale, _ in place.scales)
+            if name != node.name and not (is_scale and place.parent.op == "call"):
+                yield "change a symbol", replace(node, name=name), str(name)
     factors = [n for n in node.args if n.op != "times"] if node.op == "product" else []
     for first, second in pairwise(factors):
         swapped = [second if n is first else first if n is second else n for n in node.args]
@@ -197,3 +225,21 @@ def _removals(place: _Place) -> _Edits:
         yield "remove the term", number(0), ""
     elif place.parent.op == "product":
         yield "remove the factor", number(1), ""
+
+
+def _insertions(place: _Place) -> _Edits:
+    """A variance or a precision that was left out, as a factor or as a term."""
+    if not place.is_term:
+        return
+    coefficient, rest = _split_coefficient(place)
+    for name, power in place.scales:
+        for exponent in (power, -power):
+            scale = Node("power", (symbol(name), number(exponent)))
+            latex = str(name) if exponent == 1 else f"{name}^{{{exponent}}}"
+            if rest:
+                text = place.text(rest)
+                before = _with_coefficient(place, coefficient, rest)[1].removesuffix(text)
+                edited = Node("product", (scale, place.node))
+                yield "insert a factor", edited, f"{before}{latex} {text}"
+            if place.parent is place.node or place.parent.op == "normal":
+                yield "add a term", Node("sum", (place.node, scale)), f"{place.text()} + {latex}"

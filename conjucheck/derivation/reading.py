@@ -25,6 +25,8 @@ _EQUALITIES = (Relation.EQUAL, Relation.DEFINED)
 _NOISE = {"beta", "noise_sd", "noise_variance"}
 _PRIOR = {"m0", "S0", "A0", "V0"}
 _RESULTS = {"m_N", "S_N", "A", "V_N", "after", "pred_mean", "pred_sd", "w_ML", "estimate"}
+# Letters that authors also take for abbreviations, such as alpha for the dual weights.
+_REUSED = {Name(r"\alpha"), Name("x"), Name("y"), Name("T"), Name("Y")}
 _DATA = {"Phi", "Phi_star", "t", "w", "rows", "pi"}
 
 
@@ -310,10 +312,20 @@ class Reading:
         if earlier:
             forced = part.side.relation is Relation.DEFINED or part in self.redefined
             return forced and not any(binding.declared for binding in earlier)
+        of_all_rows = any(parameter.base in words.designs for parameter in head.parameters)
+        if of_all_rows and name.base in {r"\phi", *words.designs}:
+            return False
         if head.parameters and words.family(head.parameters[0]) != "input":
             return words.family(name) not in ("input", "design") and name.base != words.weight
         if name == Name("A") and words.keys.get(name) == "A" and name not in words.mapped:
             return self.choices.pick("own A", (False, True), [name])
+        if (
+            name in _REUSED
+            and name not in words.mapped
+            and self.knows(name)
+            and not head.parameters
+        ):
+            return self.choices.pick(("own", name), (False, True), [name])
         is_entry = len(name.sub) <= 2 and self.knows(Name(name.base)) and not name.accent
         if (
             is_entry

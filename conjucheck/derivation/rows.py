@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from conjucheck.derivation.formulas import DISPLAYS, Formula
+from conjucheck.derivation.formulas import DISPLAYS, WORDS_IN_DISPLAYS, Formula, formulas_in_words
 from conjucheck.derivation.spellings import SIZES, SPACES, commands, standardize
 from conjucheck.derivation.tokens import PARAGRAPH, Token, argument_end, plain, spell
 
@@ -25,18 +25,24 @@ class Row:
     tokens: list[Token] = field(default_factory=list)
     tag: str | None = None
     label: str | None = None
+    remarks: list[Sequence[Token]] = field(default_factory=list)  # mathematics beside the chain
 
 
 def rows_of(formula: Formula) -> list[Row]:
     """The rows of a display, without its environment, and with their tags set apart."""
     tokens, layout = _without_big_brace(standardize(formula.tokens))
-    rows, index, matrices = [Row()], 0, 0
+    rows, index, matrices, words_end = [Row()], 0, 0, 0
     boxes: list[int] = []  # where braces around whole statements close
     while index < len(tokens):
         text = tokens[index].text
         index += 1
         aligns = DISPLAYS.fullmatch(text) or (layout and text.endswith(layout))
+        if text in WORDS_IN_DISPLAYS and index > words_end:
+            words_end = argument_end(tokens, index)
+            rows[-1].remarks += formulas_in_words(tokens[index + 1 : words_end - 1])
         if aligns:
+            if text.startswith(r"\begin{empheq") and plain(tokens[index : index + 1]) == "[":
+                index = argument_end(tokens, index, "[", "]")
             if (
                 text.startswith(r"\begin")
                 and re.search("at|IEEE|empheq|array}", text)
@@ -111,8 +117,9 @@ def _take_typed_tag(row: Row) -> None:
     tail = row.tokens[-24:]
     latex, spans = spell(tail)
     typed = re.search(
-        r"(?:\\q?quad|\\[ ;]|&|~|\\hfill|\\[lc]?dots|\\hspace\{[^}]*\})\s*"
-        r"(?:\\text\{\s*)?\(([A-Z]?[\d.]+[a-z]?)\)\}?\s*$",
+        r"(?:\\q?quad| (?=\((?:[^\0-\x7f]|[Ee]q))"
+        r"|\\[ ;]|&|~|\\hfill|\\[lc]?dots|\\hspace\{[^}]*\})\s*"
+        r"(?:\\text\{\s*)?\((?:[^\0-\x7f]+ ?|[Ee]q\.? ?)?([A-Z]?[\d.]+[a-z]?)\)\}?\s*$",
         latex,
     )
     if typed:

@@ -102,7 +102,9 @@ def _walk(reading: Reading, statement: Statement, sizes: Sizes) -> Iterable[Ruli
         yield ruling
         if ruling.kind is Kind.RETURNS or (ruling.kind is Kind.HOLDS and ruling.origin == sound):
             sound, astray = index, False
-        elif (index == 1 and previous_has_no_value) or link.relation in _NO_EQUALITIES:
+        elif (index == 1 and previous_has_no_value) or (
+            link.relation in _NO_EQUALITIES and ruling.kind is not Kind.BROKEN
+        ):
             sound = index
         else:
             astray |= ruling.kind is Kind.BROKEN
@@ -145,8 +147,9 @@ def _judge(link: Link, origin: int, reading: Reading, sizes: Sizes) -> Ruling:
     if link.relation is Relation.OTHER:
         return Ruling(link, Kind.UNCHECKED, "only equalities and proportionalities are checked")
     candidates, remark = list(claims(link, origin, reading)), ""
-    if link.relation is Relation.TENDS:
-        limit = next(in_the_limit(candidates[0], link), None)
+    spanned = (Link(link.statement, index) for index in range(link.index, origin, -1))
+    if arrow := next((other for other in spanned if other.relation is Relation.TENDS), None):
+        limit = next(in_the_limit(candidates[0], arrow), None)
         if limit is None:
             return Ruling(link, Kind.UNCHECKED, "no limit is written on or near the arrow")
         candidates, remark = [limit.claim], limit.remark

@@ -109,6 +109,8 @@ def _from_unicode(character: str) -> str:
 
 
 def canonical(text: str) -> str:
+    if text.startswith(r"\Up") and (greek := "\\" + text[3:].title()) in GREEK:
+        return greek
     if text.startswith((r"\var", r"\up")) and (greek := re.sub("var|up", "", text)) in GREEK:
         return greek
     return _SYNONYMS.get(text, text)

@@ -87,11 +87,37 @@ def read_statements(source: Source) -> list[Statement]:
     statements: list[Statement] = []
     for chain in find_chains(find_formulas(source), source):
         parts = [_part(side, chain, source) for side in chain.sides]
-        if chain.is_label and (not Head.of(parts[0].tree) or parts[0].latex.count(r"\text")):
+        if chain.is_label and not _is_formula(parts[0]):
             continue
+        if len(parts) > 1:
+            parts[0] = _unprimed(parts[0], parts[1])
         section = source.section(chain.formula.start)
         statements.append(Statement(len(statements), chain, parts, section))
     return statements
+
+
+def _is_formula(label: Part) -> bool:
+    """Tell a brace's label such as B or S_N^{-1} m_N from a caption, a shape or a cost."""
+    tree = label.tree
+    if tree is None or r"\text" in label.latex:
+        return False
+    if tree.op != "product" or (
+        not tree.ops & {"power", "transpose"} and not any(n.sub for n in tree.names)
+    ):
+        return bool(Head.of(tree))
+    return all(Head.of(f.args[0] if f.op == "transpose" else f) for f in tree.args)
+
+
+def _unprimed(left: Part, right: Part) -> Part:
+    """In w' = w - m_0, the prime makes a new symbol and is no transpose."""
+    tree, value = left.tree, right.tree
+    if tree and value and tree.op == "transpose" and tree.name.base and value.op == "sum":
+        plain = tree.args[0]
+        if plain.op == "symbol" and not plain.name.sub and plain in value.args:
+            return replace(
+                left, tree=replace(plain, name=plain.name._replace(sub="'"), span=tree.span)
+            )
+    return left
 
 
 def _part(side: Side, chain: Chain, source: Source) -> Part:

@@ -22,9 +22,11 @@ _FAILURES = {
 
 
 class Writer:
-    def __init__(self, blame: Blame) -> None:
+    def __init__(self, blame: Blame, *, explain: bool) -> None:
+        self.explain = explain
         self.blame, self.reading = blame, blame.reading
         self.source = blame.reading.document.source
+        self.wrong = {ruling.link for ruling in blame.rulings if ruling.kind is Kind.BROKEN}
         self.used = used_bindings(blame.rulings)
         # A function of the weights is no misspelt result, and its own chain may be its only use.
         worked_on = {ruling.link.before for ruling in blame.rulings if ruling.is_checked}
@@ -108,7 +110,7 @@ class Writer:
         assert ruling.claim
         assert ruling.outcome
         claim, link = ruling.claim, ruling.link
-        outcome = smallest(claim, ruling.outcome)
+        outcome = smallest(claim, ruling.outcome) if self.explain else ruling.outcome
         is_definition = claim.position != link.statement.position or (
             link.part in self.reading.definitions
         )
@@ -116,8 +118,10 @@ class Writer:
         reason = reason or _FAILURES[claim.mode].format(spell_variables(claim))
         if not is_definition and ruling.origin < link.index - 1:
             reason = reason.replace("the two sides", "this side and the last sound one")
+        if not self.explain:
+            return {"reason": reason}
         mistake = None if is_definition else known_mistake(claim, ruling.outcome)
-        mend = self.blame.mends.get(link)
+        mend = self.blame.mend(link)
         return {
             "reason": f"{reason}: {mistake.description}" if mistake else reason,
             "mistake": mistake.key if mistake else None,
@@ -129,7 +133,8 @@ class Writer:
     def _place(self, link: Link) -> Place:
         """Where the link's side begins, or where its error is if a mend has found it."""
         side, offset = link.part.side, 0
-        if isinstance(mend := self.blame.mends.get(link), Edit):
+        is_wrong = link in self.wrong and self.explain
+        if is_wrong and isinstance(mend := self.blame.mend(link), Edit):
             side, offset = mend.part.side, mend.old.span[0]
         tokens = side.tokens or side.sign
         token = next(

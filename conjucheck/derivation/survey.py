@@ -12,6 +12,7 @@ ESTIMATES = {
     "MAP": "m_N", "map": "m_N", "N": "m_N", "post": "m_N", "ML": "w_ML", "MLE": "w_ML",
     "ml": "w_ML", "mle": "w_ML", "OLS": "w_ML", "ols": "w_ML", "LS": "w_ML",
 }  # fmt: skip
+_BATCHES = ("X", r"\Phi", "D", r"\mathcal{D}")
 
 
 class Survey:
@@ -42,7 +43,20 @@ class Survey:
                 self.equations.setdefault(head.name, statement)
         self.weight_votes = Counter(_weight_votes(nodes, statements))
         self.is_sequential = any(re.search(r"[a-zN][+-]1", name.sub) for name in self.names)
-        self.has_batches = any(n.base in ("X", r"\Phi") and n.sub == "2" for n in self.names)
+        self.has_batches = any(n.base in _BATCHES and n.sub == "2" for n in self.names)
+        # Such as the centred targets, where a tilde would otherwise mark a new row.
+        self.transformed = {
+            name
+            for name, equation in self.equations.items()
+            if (name.accent or name.sub == "'")
+            and Name(name.base) in equation.names
+            and not any("call" in tree.ops for tree in equation.trees)
+        }
+
+    def is_algebraic(self, name: Name) -> bool:
+        """Tell whether the symbol is equated with a formula that cannot be a size."""
+        equation = self.equations.get(name)
+        return bool(equation and any(t.ops & {"transpose", "power"} for t in equation.trees))
 
 
 def _fits(nodes: Sequence[Node]) -> Iterable[tuple[str, str]]:

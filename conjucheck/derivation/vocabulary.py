@@ -50,6 +50,7 @@ _HABITS = {
     "a_N a_n": "a_N",
     "b_N b_n": "b_N",
 }
+_quantity = cache(quantity)
 _SIZES = "NnMDdpKkmP"
 _WEIGHT_LETTERS = ("w", r"\theta", r"\beta", r"\omega", "W", "b")
 _BOOKS = {
@@ -236,7 +237,7 @@ class Vocabulary:
             if base in "NMDd" and name not in self.survey.equations:
                 sizes = ("weights", "degree") if self._has_one_more(name) else ("weights",)
                 return self._pick(("size", base), sizes, [name])
-            habits = [*habits, "weights"]
+            habits = habits if self.survey.is_algebraic(name) else [*habits, "weights"]
         if base == r"\sigma" and sub in ("N+1", "N-1"):
             return "after"
         if base in POSTERIORS and not accent and INDEX.fullmatch(sub.lstrip("-")) and not habits:
@@ -264,7 +265,7 @@ class Vocabulary:
         selects = sub in NEW | {"", "'", "train"} or ROW_SET.fullmatch(sub)
         if not selects or accent not in ("", r"\tilde", r"\hat" if base == "x" else ""):
             return None
-        return self.families.get(base)
+        return None if name in self.survey.transformed else self.families.get(base)
 
     def size_key(self, letter: str) -> str:
         """What the subscript of an identity counts, if that is certain."""
@@ -279,7 +280,7 @@ class Vocabulary:
         key = self.keys.get(name)
         if key is None or key == "after":
             return None
-        meaning = self.mapped.get(name) or quantity(key)
+        meaning = self.mapped.get(name) or _quantity(key)
         if key.startswith("Phi") and self.columns.get(name.base):
             return Node("transpose", (meaning,))
         return meaning

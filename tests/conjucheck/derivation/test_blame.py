@@ -259,3 +259,42 @@ def test_options_choose_the_notation_and_map_symbols():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         check("$A = A$", **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "mend"),
+    [
+        (r"$p(w) \propto e^{-\alpha w^T w / 4}$", r"write `-2 \alpha w^T w / 4` for"),
+        (r"$A = \alpha I + \Phi^T \Phi$, $\beta$", r"write `+\beta \Phi^T \Phi` for"),
+        (r"$\bar w = A^{-1} X^T y$, $\sigma_n$", r"write `\sigma_n^{-2} A^{-1} X^T y` for"),
+        (r"$\sigma_N^2(x) = \phi(x)^T S_N \phi(x)$, $\beta$", r"\phi(x) + \beta^{-1}` for"),
+        (r"$A = \Sigma_p^{-1} + \sigma^2 X^T X$", r"write `-2` for `2` in `\sigma^2`"),
+        (r"$A = \alpha I + \beta \sum_{n=1}^M \phi_n \phi_n^T$, $N$", "write `N` for `M`"),
+    ],
+)
+def test_a_mend_says_what_to_write_and_where(text, mend):
+    (step,) = check(text).steps
+    assert mend in step.mend
+    assert check(rf"${step.mended}$").verdict == "pass"
+
+
+def test_a_factor_missing_from_an_abbreviation_is_blamed_there():
+    first, second = check(r"$B = \alpha I + \Phi^T \Phi$, $m_N = \beta B^{-1} \Phi^T t$").steps
+    assert (first.status, second.status) == ("wrong", "unchecked")
+    assert first.mend.startswith("insert a factor")
+
+
+def test_a_missing_normaliser_does_not_hide_later_errors():
+    text = r"$p(w|t) \propto p(t|w) p(w) = N(w | \mu, V)$, $V^{-1} = S_0^{-1} - \beta \Phi^T \Phi$"
+    assert statuses(text) == ["ok", "wrong", "wrong"]
+
+
+def test_statuses_do_not_depend_on_explanations():
+    text = r"$B = \alpha I - \beta \Phi^T \Phi$, $S_N = B^{-1}$, $m_N = S_N \Phi^T t$"
+    assert statuses(text, explain=False) == statuses(text) == ["wrong", "unchecked", "wrong"]
+    assert not any(step.mend or step.counterexample for step in check(text, explain=False).steps)
+
+
+def test_a_line_may_return_to_the_truth_after_a_wrong_limit():
+    text = r"As $\alpha \to 0$, $m_N \to 2 (\Phi^T \Phi)^{-1} \Phi^T t = \Phi^\dagger t$."
+    assert statuses(text) == ["wrong", "ok"]

@@ -158,8 +158,9 @@ class Reading:
         return "noise" if family == "noise" or noisy else "result"
 
     def _depends_on_data(self, name: Name) -> bool:
-        if self.words.keys.get(name) in _RESULTS and not self.is_guess(name):
-            return True
+        key = None if self.is_guess(name) else self.words.keys.get(name)
+        if key in _RESULTS or key == "m0":  # a slip such as m_0 for m_N does not unmake the prior
+            return key != "m0"
         equation = self.survey.equations.get(name)
         names = equation.names if equation else {name}
         return any(self.words.family(other) == "target" for other in names)

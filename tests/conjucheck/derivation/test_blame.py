@@ -298,3 +298,7 @@ def test_statuses_do_not_depend_on_explanations():
 def test_a_line_may_return_to_the_truth_after_a_wrong_limit():
     text = r"As $\alpha \to 0$, $m_N \to 2 (\Phi^T \Phi)^{-1} \Phi^T t = \Phi^\dagger t$."
     assert statuses(text) == ["wrong", "ok"]
+
+
+def test_the_prior_mean_written_for_the_posterior_mean_leaves_the_prior_alone():
+    assert statuses(rf"$w \sim N(m_0, S_0)$, so $m_0 = {MEAN}$") == ["ok", "wrong"]

@@ -15,7 +15,7 @@ from conjucheck.derivation.calculus import Quadratic, log_of
 from conjucheck.derivation.compare import Claim, Mode, examine
 from conjucheck.derivation.evaluate import Scope
 from conjucheck.derivation.links import Link, mode_of
-from conjucheck.derivation.mends import Edit, find_edit
+from conjucheck.derivation.mends import Edit, find_edit, inverse_of, inversions
 from conjucheck.derivation.occasions import occasions
 from conjucheck.derivation.reading import Binding, Reading
 from conjucheck.derivation.rulings import Kind, Ruling, rule
@@ -51,7 +51,11 @@ def assign_blame(reading: Reading, rulings: list[Ruling]) -> Blame:
             continue
         link = ruling.link
         earlier = [r for r in blame.rulings[:position] if r.kind is Kind.BROKEN][-5:]
-        causes = (r for r in earlier if _uses_side_of(ruling, r) or _follows(ruling, r, rulings))
+        causes = (
+            r
+            for r in earlier
+            if _uses_side_of(ruling, r) or _meets_prior(ruling, r) or _follows(ruling, r, rulings)
+        )
         if cause := next(causes, None):
             _inherit(blame, position, cause.link)
             continue
@@ -83,6 +87,14 @@ def _uses_side_of(ruling: Ruling, cause: Ruling) -> bool:
     named = any(binding.part is cause.link.part for binding in ruling.bindings)
     # A side that lacks only its normalising constant still gives its symbols their meaning.
     return named and not (cause.claim and _loosening(cause.claim))
+
+
+def _meets_prior(ruling: Ruling, cause: Ruling) -> bool:
+    """Tell whether the claim has no value only because the prior's stated covariance has none."""
+    cov = ruling.claim.assumptions.stated_cov if ruling.claim else None
+    if not (cov and cause.claim and ruling.reason and ruling.reason == cause.reason):
+        return False
+    return any(node is cov for node in cause.claim.right.walk())
 
 
 def _broken_premise(ruling: Ruling, earlier: Sequence[Ruling], reading: Reading) -> Ruling | None:
@@ -274,14 +286,27 @@ def _mend_definition(
         is_slip = edit.is_telling or (may_insert and edit.what == "insert a factor")
         if not is_slip or (binding.declared and edit.what == "change a symbol"):
             return False
-        edited = reading.edited(binding, edit.apply(tree))
+        is_of_name = edit.part is not binding.part
+        edited = reading.edited(binding, inverse_of(tree) if is_of_name else edit.apply(tree))
         claims = (
             replace(c, left=edit.apply(c.left), right=edit.apply(c.right), reading=edited)
             for c in affected
         )
         return all(map(search.holds, claims))
 
-    return find_edit([(binding.part, tree)], _swaps(reading), _scales(reading), works)
+    found = find_edit([(binding.part, tree)], _swaps(reading), _scales(reading), works)
+    # Within one chain, a slip in the use is as likely as one in the name.
+    is_used_widely = len({r.link.statement for r in checked}) > 1
+    if found or binding.declared or binding.parameters or not is_used_widely:
+        return found
+    link = next(
+        Link(binding.statement, index)
+        for index, part in enumerate(binding.statement.parts)
+        if reading.definitions.get(part) is binding
+    )
+    named = link.before if link.part is binding.part else link.part
+    search = _Search()
+    return next(filter(works, inversions(named, reading.trees[named])), None)
 
 
 def _follows(ruling: Ruling, cause: Ruling, rulings: Sequence[Ruling]) -> bool:

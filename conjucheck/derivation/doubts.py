@@ -57,6 +57,29 @@ def _restricts_inputs(statement: Statement, reading: Reading) -> bool:
     return bool(left) and left <= {"Phi", "input"} and not right
 
 
+def _fills_in_prior_mean(statement: Statement, claim: Claim) -> bool:
+    """Tell m_0 = 1 and the like, which we cannot assume, before a claim that has dropped m_0."""
+    if len(statement.trees) != 2 or statement.relation(1) is not Relation.EQUAL:
+        return False
+    mean, value = statement.trees
+    is_mean = mean.op == "symbol" and claim.reading.key(mean.name, statement.position) == "m0"
+    is_dropped = mean.name not in claim.left.names | claim.right.names
+    return is_mean and is_dropped and not (value.names or value.is_zero)
+
+
+def unmatched_prior(link: Link, claim: Claim) -> str:
+    """A prior whose covariance is a mere noise scale holds by construction, whatever S_0 is."""
+    reading, cov = claim.reading, claim.assumptions.stated_cov
+    if not cov or reading.premises.get(link.part) != "prior" or reading.words.single_weight:
+        return ""
+    if any(name.is_capital for name in claim.right.names):
+        return ""
+    for name in reading.survey.names:
+        if reading.key(name, claim.position) == "S0" and name not in reading.survey.equations:
+            return f"a number stands for the prior covariance, which is {name} elsewhere"
+    return ""
+
+
 def doubt(link: Link, claim: Claim, outcome: Outcome) -> str:
     """A reason to leave the step unchecked, unless a small edit mends it."""
     reading, statement = claim.reading, link.statement
@@ -71,6 +94,8 @@ def doubt(link: Link, claim: Claim, outcome: Outcome) -> str:
     if head and chooses and reading.key(head.name, claim.position) in ("m0", "S0", "A0"):
         return "it seems to choose a prior of a kind that is not checked"
     for earlier in reading.survey.statements[max(0, claim.position - 30) : claim.position]:
-        if earlier.section == statement.section and _restricts_inputs(earlier, reading):
+        if earlier.section == statement.section and (
+            _restricts_inputs(earlier, reading) or _fills_in_prior_mean(earlier, claim)
+        ):
             return f"it may rest on {earlier.parts[0].latex} = {earlier.parts[1].latex}"
     return ""

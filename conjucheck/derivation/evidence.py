@@ -112,7 +112,10 @@ def known_mistake(claim: Claim, outcome: Outcome) -> Mistake | None:
     from conjucheck.problem import Problem
 
     world = scope.world
-    prior = cf.Gaussian(world.m0.ravel(), cov=(world.S0 + world.S0.T) / 2)
+    try:
+        prior = cf.Gaussian(world.m0.ravel(), cov=(world.S0 + world.S0.T) / 2)
+    except ValueError:  # the author's formula for the prior gives no covariance
+        return None
     new = world.features[list(world.new_rows[:1])]
     problem = Problem(world.Phi, world.t.ravel(), prior, noise_precision=world.beta, Phi_star=new)
 

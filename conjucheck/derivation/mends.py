@@ -63,6 +63,16 @@ def find_edit(
     return None
 
 
+def inversions(part: Part, tree: Node) -> Iterator[Edit]:
+    """The edit that inverts a lone name, or takes its inverse away."""
+    for what, new, latex in _inverses(_Place(part.latex, tree, tree, (), ())):
+        yield Edit(part, what, tree, new, latex, tree)
+
+
+def inverse_of(node: Node) -> Node:
+    return Node("power", (node, _MINUS_ONE))
+
+
 def _power_of(node: Node, tree: Node) -> Node | None:
     """The power in whose exponent the node stands, if it is a mere number."""
     powers = (n for n in tree.walk() if n.op == "power" and not n.args[1].names)
@@ -194,7 +204,7 @@ def _inverses(place: _Place) -> _Edits:
         if exponent == -1:
             yield "remove an inverse", node.args[0], place.text(node.args[0])
     elif place.is_factor:
-        yield "add an inverse", Node("power", (node, _MINUS_ONE)), place.with_script("{-1}")
+        yield "add an inverse", inverse_of(node), place.with_script("{-1}")
 
 
 def _powers(place: _Place) -> _Edits:

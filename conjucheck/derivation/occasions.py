@@ -118,10 +118,30 @@ def _optima(claim: Claim, link: Link) -> Iterator[Occasion]:
         del points["w_ML"]
     for key, name in points.items():
         point = partial(Scope.array, node=quantity(key))
-        yield Occasion(at(point), f"it holds where {words.weight} is the {name}", is_meant=is_meant)
+        remark = f"it holds where {words.weight} is the {name}"
+        meant = _unstated_name(claim, key) if is_solved and not gradient else None
+        if meant:
+            remark = f"it holds only if {words.weight} is the {name}: is {meant} meant?"
+        yield Occasion(at(point), remark, settles=not meant, is_meant=is_meant)
     if gradient and not by_scale:
         remark = "it follows from the gradient as that was written, but not from the true one"
         yield Occasion(at(partial(_root, gradients[-1])), remark, settles=False)
+
+
+def _unstated_name(claim: Claim, key: str) -> Name | None:
+    """The document's own symbol for an optimum, if it has no formula and w = ... solves nothing."""
+    reading, w = claim.reading, claim.reading.words.w
+    here = claim.position
+    for statement in reading.survey.statements[max(0, here - _NEARBY) : here + 1]:
+        is_algebra = not any(tree.ops & {"density", "normal", "call"} for tree in statement.trees)
+        sides = [tree.bare for tree in statement.trees]
+        uses = [sum(node == w for node in side.walk()) for side in sides if side != w]
+        if is_algebra and len(sides) > 1 and max(uses, default=0) == 1:
+            return None
+    keys = (key, "estimate", "after") if key == "m_N" else (key, "estimate")
+    names = [n for n in reading.survey.names if reading.key(n, here) in keys and not n.is_capital]
+    stated = {*reading.survey.equations, *claim.left.names, *claim.right.names}
+    return names[0] if names and stated.isdisjoint(names) else None
 
 
 def is_about_a_scale(claim: Claim) -> bool:

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from conjucheck.derivation.chains import Relation
 from conjucheck.derivation.compare import Claim, Outcome, Unvarying, examine
-from conjucheck.derivation.doubts import doubt, excuse
+from conjucheck.derivation.doubts import doubt, excuse, unmatched_prior
 from conjucheck.derivation.links import (
     Link,
     claims,
@@ -161,6 +161,8 @@ def _judge(link: Link, origin: int, reading: Reading, sizes: Sizes) -> Ruling:
             if (general := beyond_assumptions(claim, link)) and not examine(general, sizes).holds:
                 remark = "it holds only for the zero prior mean that an earlier section assumed"
                 return Ruling(link, Kind.UNCHECKED, remark, claim, outcome, origin)
+            if reason := unmatched_prior(link, claim):
+                return Ruling(link, Kind.UNCHECKED, reason, claim, outcome, origin)
             return Ruling(link, Kind.HOLDS, remark, claim, outcome, origin)
         tried.append((claim, outcome))
     claim, outcome = next((pair for pair in tried if pair[1].holds is False), tried[0])

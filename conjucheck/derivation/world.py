@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from conjucheck.derivation.algebra import Array, Identity, Value, inverse, matrix
+from conjucheck.derivation.tree import Meaningless
 
 type Rows = tuple[int, ...]
 type Noise = Literal["equal", "per row", "correlated"]
@@ -65,7 +66,10 @@ class World:
     def S0(self) -> Array:
         if self.stated_cov:
             cov = self.stated_cov(replace(self, stated_cov=None, rows=tuple(range(self.size))))
-            return matrix(Identity(cov) if isinstance(cov, float) else cov, self.dim)
+            S0 = matrix(Identity(cov) if isinstance(cov, float) else cov, self.dim)
+            if S0.shape != (self.dim, self.dim):
+                raise Meaningless("shapes do not fit: the prior covariance must be D x D")
+            return S0
         return self.prior_scale * (
             np.eye(self.dim) / self.alpha if self.isotropic else self.dense_cov
         )

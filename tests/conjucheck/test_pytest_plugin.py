@@ -30,7 +30,7 @@ def run(pytester):
 
     def run(tests, *arguments):
         pytester.makepyfile(test_mine=SAMPLERS + tests)
-        return pytester.runpytest_inprocess(*arguments)
+        return pytester.runpytest_inprocess("-rN", *arguments)  # no second copy in the summary
 
     return run
 

@@ -30,7 +30,7 @@ def name_mistakes(
     if find_discrepancy(evidence).p_value < _REFUTED:
         telling = _singles_out_a_row(evidence, target.problem)
         near = parameters.w.mean(axis=(0, 1)) if telling else None
-        mistakes = _in_posterior(target.problem, parameters, near)
+        mistakes = _in_posterior(target.problem, parameters, near, evidence)
     else:
         mistakes = _in_predictive(target.problem, comparisons)
     if len(mistakes) == 1:
@@ -57,20 +57,25 @@ def _fits(target: Target, draws: Draws) -> bool:
     return precise and find_discrepancy(evidence).p_value >= _FITS
 
 
-def _in_posterior(problem: Problem, draws: Draws, near: Array | None) -> list[Mistake]:
+def _in_posterior(
+    problem: Problem, draws: Draws, near: Array | None, evidence: Evidence
+) -> list[Mistake]:
     """Slips with one and the same posterior count once, under the commonest's name."""
     found = []
     seen: list[Array] = []
-    few = draws.first(1000)
+    # Most slips are refuted by their first two moments, which cost far less than the judge.
+    reach = 8 * np.sqrt(evidence.mixing.timescale * evidence.mixing.multiplicity / draws.total)
     for mistake, wrong in wrong_posteriors(problem, near=near):
         candidate = Target(wrong, problem.names)
         if candidate.has_sigma != (draws.sigma is not None):
             continue
         with np.errstate(over="ignore", invalid="ignore"):
-            z = candidate.whiten(few)
-            if not 0.5 < np.mean(z**2) < 2 or any(np.allclose(z, z2, atol=0.01) for z2 in seen):
-                continue
-        seen.append(z)
+            z = candidate.whiten(draws).reshape(draws.total, -1)
+            errors = np.append(np.einsum("ij->j", z), np.einsum("ij,ij->j", z, z) - len(z))
+            close = np.abs(errors).max() < reach * len(z)
+        if not close or any(np.allclose(z[:1000], other, atol=0.01) for other in seen):
+            continue
+        seen.append(z[:1000])
         if _fits(candidate, draws):
             found.append(mistake)
     return found

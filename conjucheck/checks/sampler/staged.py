@@ -2,12 +2,14 @@
 
 import math
 import secrets
+from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from closed_form.arithmetic.threads import one_blas_thread
 from conjucheck.checks.sampler import sources
 from conjucheck.checks.sampler.draws import Draws
 from conjucheck.checks.sampler.matching import Variables
@@ -88,7 +90,9 @@ def check(
         if isinstance(source, PosteriorResult):
             return replace(source, notes=(*problem.notes, *source.notes))
         run = _Run(source, seed, tolerance, false_alarm, max_draws, bar)
-        result = run.decide()
+        # BLAS's threads spin after each small product, on the cores that our chains need.
+        with one_blas_thread(problem.dim) if sampler is None else nullcontext():
+            result = run.decide()
 
     options = {"tolerance": (tolerance, 0.05), "false_alarm": (false_alarm, 1e-6)}
     options["max_draws"] = max_draws, DEFAULT_MAX_DRAWS
